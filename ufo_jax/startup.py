@@ -1,6 +1,7 @@
 """One-off costs: the folder that keeps compiled code, and the time spent compiling or loading it.
 
-That time is counted for each thread and left out of `clock`, which is what time limits run on.
+That time is booked in a ledger and left out of `clock`, which is what time limits run on. Each thread has a ledger of
+its own, except that the threads of one solve share their caller's.
 """
 
 import functools
@@ -15,12 +16,25 @@ from pathlib import Path
 import platformdirs
 
 
-class _Ledger(threading.local):
-    seconds = 0.0
-    open = False
+class Ledger:
+    def __init__(self) -> None:
+        self._lock, self._open, self._since, self._seconds = threading.Lock(), 0, 0.0, 0.0
+
+    def book(self, opened: int) -> tuple[float, float]:
+        """Opens or closes that many blocks of start-up. Returns the time, and how much start-up there has been."""
+        with self._lock:
+            now = time.perf_counter()
+            self._seconds += now - self._since if self._open else 0.0
+            self._open, self._since = self._open + opened, now
+            return now, self._seconds
 
 
-_ledger = _Ledger()
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+
+
+this_thread = _Thread()
 
 # JAX's disk cache is process-wide, so only the command line and `warmup` ask for it.
 jax_disk_cache = threading.Event()
@@ -29,24 +43,21 @@ jax_disk_cache = threading.Event()
 @contextmanager
 def starting_up() -> Iterator[None]:
     """Books the time of the block as start-up. Blocks may nest."""
-    if _ledger.open:
-        yield
-        return
-    _ledger.open, began = True, time.perf_counter()
+    this_thread.ledger.book(1)
     try:
         yield
     finally:
-        _ledger.open = False
-        _ledger.seconds += time.perf_counter() - began
+        this_thread.ledger.book(-1)
 
 
 def startup_seconds() -> float:
-    return _ledger.seconds
+    return this_thread.ledger.book(0)[1]
 
 
 def clock() -> float:
-    """Wall seconds, standing still during this thread's start-up work."""
-    return time.perf_counter() - _ledger.seconds
+    """Wall seconds, standing still during start-up work."""
+    now, startup = this_thread.ledger.book(0)
+    return now - startup
 
 
 @functools.cache

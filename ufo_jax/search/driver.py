@@ -41,6 +41,10 @@ class Setting(NamedTuple):
         """The most by which a solution can be worth less than the search says."""
         return self.slack * (len(self.summed) + 1)
 
+    def is_complete(self, partial: Ints) -> bool:
+        """Whether decoding would add only what the heuristic knows exactly."""
+        return bool(((partial != NONE) | self.buckets.settled[:-1] | self.summed).all())
+
 
 class DepthFirst:
     caching: ClassVar[Caching] = "useful"
@@ -50,7 +54,8 @@ class DepthFirst:
         buckets, lookups, domains, summed, slack, memory, merging, _ = self.setting = setting
         self.space = space(buckets, lookups, domains, summed, self.caching if merging else "none")
         n, literals = len(self.space.sites), len(domains.literals)
-        cursor = records(1, CURSOR, slack=slack, patience=math.inf, most_cells=buckets.tree.children.lengths.max() + 2)
+        most_cells = buckets.tree.children.lengths.max() + 2
+        cursor = records(1, CURSOR, root=n - 1, slack=slack, patience=math.inf, most_cells=most_cells)
         self.stack = Stack(records(n, FRAME), np.zeros(literals, np.int64), np.zeros(literals), cursor)
         self.cursor, self._frames = cursor[0], self.stack.frames
         self._most_entries = min(_MOST_ENTRIES, 2 ** max(1, (memory // BYTES_PER_ENTRY).bit_length() - 1))
@@ -79,15 +84,15 @@ class DepthFirst:
 
     @property
     def upper(self) -> float:
-        """A bound on the whole problem."""
+        """A bound on the root's subproblem, which is the whole problem unless a `Lane` has moved the root."""
         if self.cursor["finished"]:
-            return float(self._frames["upper"][-1])
+            return float(self._frames["upper"][self.cursor["root"]])
         return upper_bound(self.space, self.stack, np.full(len(self._frames), math.inf))
 
     @property
     def value(self) -> float:
         """Of the solution that a finished search ended with, or −∞."""
-        return float(self._frames["best"][-1])
+        return float(self._frames["best"][self.cursor["root"]])
 
     def advance(self, work: int, floor: float) -> bool:
         """Does about that much more work, looking only above `floor`. False if it is out of memory."""
@@ -106,15 +111,13 @@ class DepthFirst:
         """The states that the search has found, with NONE where the heuristic must be decoded."""
         return partial_solution(self.space, self.stack, self.memory)[:-1]
 
-    def is_complete(self, partial: Ints) -> bool:
-        """Whether decoding would add only what the heuristic knows exactly."""
-        sites = self.space.sites[:-1]
-        return bool(((partial != NONE) | sites["settled"] | sites["summed"]).all())
-
     def restart(self) -> None:
         """Starts again from the root, and keeps the cache."""
         self._frames["active"] = self._frames["open"] = self.cursor["finished"] = False
         rewind(self.space.domains)
+
+    def close(self) -> None:
+        """A search that other threads help with stops them here."""
 
     def cache_is_full(self) -> None:
         """Called when the cache ought to grow, and cannot."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ufo_jax.compiled import hot, kernel
-from ufo_jax.model.model import strides_of
+from ufo_jax.model.model import cells_of, strides_of
 from ufo_jax.ragged import NONE, Floats, Ints, Ragged, Records, record_type, records, span, starts
 from ufo_jax.structure.mini_buckets import MiniBuckets
 
@@ -52,6 +52,13 @@ def wired(
     fields = {"address": spacing * address, "source": source, "step": scopes.sums(strides * own)}
     tables = records(len(address), _TABLE, first=start[:-1], end=start[1:], scale=1.0, **fields)
     return tables, records(start[-1], _AXIS, variable=scopes.items[~own], stride=strides[~own])
+
+
+def factor_tables(buckets: MiniBuckets, h: Lookups) -> Ragged:
+    """From the arena, where the factors lie end to end, as they may have been reparameterised."""
+    start = starts(cells_of(buckets.tree.sizes, buckets.factor_scopes))
+    first = h.buckets.items["address"][buckets.by_variable.items < buckets.n_factors].min(initial=len(h.arena))
+    return Ragged(start, h.arena[first : first + start[-1]])
 
 
 @hot

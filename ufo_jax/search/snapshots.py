@@ -21,7 +21,7 @@ def upper_bound(s: Space, stack: Stack, bounds: Floats) -> float:
                 if not child.solved:
                     total += min(bounds[s.children.items[i]], child.bound) if child.active else child.bound
             bounds[v] = combine(s, v, bounds[v], total)
-    return bounds[len(bounds) - 1]
+    return bounds[stack.cursor[0].root]
 
 
 @kernel
@@ -32,7 +32,7 @@ def partial_solution(s: Space, stack: Stack, memory: Memory) -> Ints:
     for i in range(n - 1, -1, -1):
         v = s.heuristic.order[i]
         frame = stack.frames[v]
-        if v == n - 1 or (followed[s.sites[v].parent] and frame.active and not s.sites[v].summed):
+        if v == stack.cursor[0].root or (followed[s.sites[v].parent] and frame.active and not s.sites[v].summed):
             if frame.solution != UNSOLVED:
                 write_states(memory, frame.solution, states, waiting)
             elif frame.open:

@@ -45,6 +45,7 @@ FRAME = record_type(
     child=np.int64,  # the one in hand, as an index into the space's `children`
 )
 CURSOR = record_type(
+    root=np.int64,  # the variable whose subproblem is searched
     nodes=np.int64,
     work=np.int64,
     slack=np.float64,
@@ -66,7 +67,7 @@ class Stack(NamedTuple):
 @kernel
 def advance(s: Space, stack: Stack, memory: Memory, floor: float, work: int) -> None:
     """Searches for a solution above `floor`, until the total work is reached or the cells run out."""
-    cursor, v, arriving = stack.cursor[0], len(s.sites) - 1, True
+    cursor, v, arriving = stack.cursor[0], stack.cursor[0].root, True
     stack.frames[v].threshold = floor
     while memory.counters[0].cells + cursor.most_cells < len(memory.cells) and cursor.work < work:
         frame = stack.frames[v]
@@ -78,10 +79,10 @@ def advance(s: Space, stack: Stack, memory: Memory, floor: float, work: int) -> 
         if not frame.open and not _open_next_state(s, stack, memory, v):
             frame.active, solution = False, _outcome(s, stack, v)
             remember(s, memory, v, frame.upper, solution, cursor.nodes - frame.entered)
-            v = s.sites[v].parent
-            if v == NONE:
+            if v == cursor.root:
                 cursor.finished = True
                 return
+            v = s.sites[v].parent
             _absorb(s, stack, memory, v, frame.upper, solution)
         elif frame.unsolved == 0:
             _close_state(s, stack, memory, v, frame.gained, True)

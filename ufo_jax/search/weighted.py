@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from ufo_jax.compiled import kernel
-from ufo_jax.model.model import cells_of
-from ufo_jax.ragged import Floats, Ints, starts
+from ufo_jax.ragged import Floats, Ints
 from ufo_jax.search.driver import DepthFirst, Setting
+from ufo_jax.search.heuristic import factor_tables
 from ufo_jax.search.memory import forget
 
 _LAST_WEIGHT = 1.001  # below this, the next search is exact
@@ -24,7 +24,9 @@ class Weighted(DepthFirst):
         tables = lookups.buckets._replace(items=lookups.buckets.items.copy())
         super().__init__(setting._replace(lookups=lookups._replace(buckets=tables)))
         sums = np.append(setting.summed, False)[buckets.variable] & buckets.leads
-        ceilings = np.append(_factor_maxima(setting), sums * np.log(buckets.tree.sizes[buckets.variable]))
+        factors = factor_tables(buckets, lookups)
+        maxima = np.maximum.reduceat(factors.items, factors.start[:-1])
+        ceilings = np.append(maxima, sums * np.log(buckets.tree.sizes[buckets.variable]))
         _add_up(ceilings, buckets.home, buckets.n_factors)
         self._ceiling, self._ceilings = float(ceilings[-1]), ceilings[buckets.by_variable.items]
         self._inexact = ~np.append(buckets.settled, True)[tables.items["source"]]
@@ -52,16 +54,6 @@ class Weighted(DepthFirst):
         tables = self.space.heuristic.buckets.items
         tables["scale"][self._inexact] = self.weight
         tables["offset"][self._inexact] = (1 - self.weight) * self._ceilings[self._inexact]
-
-
-def _factor_maxima(setting: Setting) -> Floats:
-    """From the arena, where the factors lie end to end, as they may have been reparameterised."""
-    buckets, lookups = setting.buckets, setting.lookups
-    start = starts(cells_of(buckets.tree.sizes, buckets.factor_scopes))
-    first = lookups.buckets.items["address"][buckets.by_variable.items < buckets.n_factors].min(
-        initial=len(lookups.arena)
-    )
-    return np.maximum.reduceat(lookups.arena[first : first + start[-1]], start[:-1])
 
 
 @kernel

@@ -9,16 +9,18 @@ from typing import ClassVar, Literal
 from ufo_jax.errors import InputError
 from ufo_jax.model.options import at_least, named, non_negative
 from ufo_jax.search import best_first, weighted
-from ufo_jax.search.driver import DepthFirst, Setting
+from ufo_jax.search.driver import Setting
 from ufo_jax.search.rotating import Rotating
 from ufo_jax.solve import auto, marginal
 from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.cutset import eliminate
 from ufo_jax.solve.daoopt import PARAMETER_SETS, run_pipeline
 from ufo_jax.solve.heuristics import Heuristic
 from ufo_jax.solve.incumbents import STARTERS, by_discrepancies, by_local_search
 from ufo_jax.solve.race import finish
 from ufo_jax.solve.schedule import Guide, Schedule, begin
+from ufo_jax.solve.splitting import Search, depth_first
 from ufo_jax.structure.pseudo_tree import SPACES, SpaceName
 
 Order = Iterable[int] | None
@@ -81,7 +83,7 @@ class Guided(Algorithm):
 
 @dataclass(frozen=True, kw_only=True)
 class AOBB(Guided):
-    """Depth-first AND/OR branch and bound."""
+    """Depth-first AND/OR branch and bound, which cores and workers share. Its variants below use one core."""
 
     initial: Literal["decode", "lds", "gls", "none"] = "decode"  # how each heuristic is used for an incumbent
     space: SpaceName = "and-or-graph"
@@ -96,10 +98,10 @@ class AOBB(Guided):
         return super().guide(order)._replace(space=self.space)
 
     def drive(self, schedule: Schedule) -> None:
-        schedule.run(self.search, STARTERS[self.initial])
+        schedule.run(functools.partial(self.search, budget=schedule.budget), STARTERS[self.initial])
 
-    def search(self, setting: Setting) -> DepthFirst:
-        return DepthFirst(setting)
+    def search(self, setting: Setting, budget: Budget) -> Search:
+        return depth_first(setting, budget)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +110,7 @@ class BRAOBB(AOBB):
 
     turn: int = 1000
 
-    def search(self, setting: Setting) -> DepthFirst:
+    def search(self, setting: Setting, budget: Budget) -> Search:
         return Rotating(setting, at_least(1, self.turn, "the turn"))
 
 
@@ -116,7 +118,7 @@ class BRAOBB(AOBB):
 class AOBF(AOBB):
     """Best-first search that keeps every node. At the memory limit it goes on as RBFAOO."""
 
-    def search(self, setting: Setting) -> DepthFirst:
+    def search(self, setting: Setting, budget: Budget) -> Search:
         return best_first.BestFirst(setting)
 
 
@@ -126,7 +128,7 @@ class RBFAOO(AOBB):
 
     overestimate: float = 1.0  # in natural log
 
-    def search(self, setting: Setting) -> DepthFirst:
+    def search(self, setting: Setting, budget: Budget) -> Search:
         return best_first.RecursiveBestFirst(setting, non_negative(self.overestimate, "the overestimate"))
 
 
@@ -134,7 +136,7 @@ class RBFAOO(AOBB):
 class Hybrid(RBFAOO):
     """Best-first and depth-first turns, which improve the upper and the lower bound together."""
 
-    def search(self, setting: Setting) -> DepthFirst:
+    def search(self, setting: Setting, budget: Budget) -> Search:
         return best_first.Hybrid(setting, non_negative(self.overestimate, "the overestimate"))
 
 
@@ -144,7 +146,7 @@ class Weighted(AOBB):
 
     weight: float = 4.0
 
-    def search(self, setting: Setting) -> DepthFirst:
+    def search(self, setting: Setting, budget: Budget) -> Search:
         if not 1 <= non_negative(self.weight, "the weight") <= 1000:
             raise InputError(f"the weight must lie between 1 and 1000, not {self.weight}")
         return weighted.Weighted(setting, self.weight)

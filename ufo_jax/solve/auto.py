@@ -11,11 +11,12 @@ from itertools import chain
 from ufo_jax.model.merging import parts
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.finders import breeding, guided_search, neighbourhoods
+from ufo_jax.solve.halves import independent_halves
 from ufo_jax.solve.incumbents import answer_early
 from ufo_jax.solve.provers import consistent_search, mini_bucket_search, unsatisfiable_cores
 from ufo_jax.solve.race import Engine, Race, Step
 from ufo_jax.solve.reduction import Reduction, simplified
-from ufo_jax.solve.relaxations import frustrated_regions, independent_halves, rising_thresholds, tidy
+from ufo_jax.solve.relaxations import frustrated_regions, rising_thresholds, tidy
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.solve.stages import STEADY, WORST, Stage, Stages, without_hopeless_states
 from ufo_jax.solve.tightening import Ladder

@@ -118,7 +118,7 @@ def bound_batch(
     )
     width = BATCH if together and rows > BATCH // 2 else 1
     runner = Runner(plan, budget.stopped, (width,) if width > 1 else ())
-    with budget.catching_signals():
+    with budget.running():
         for first in range(0, rows, width):
             chunk = np.minimum(first + np.arange(width), rows - 1)
             if not _run_chunk(runner, instances, scheme, chunk, bounds, assignments):

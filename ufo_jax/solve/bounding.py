@@ -51,7 +51,7 @@ def bound(
     if order is not None and method is None:
         raise InputError("an order goes with a named method")
     bracket = Bracket(problem, budget, progress=progress)
-    with budget.catching_signals():
+    with budget.running():
         if method is None:
             tighten(bracket, sums=task == "mmap")
             return presented(problem.model, BoundResult(**vars(bracket.result(task))))

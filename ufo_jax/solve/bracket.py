@@ -1,6 +1,8 @@
-"""The incumbent and the two bounds, which every part of a solve shares."""
+"""The incumbent and the two bounds, which every part of a solve shares, in any thread."""
 
 import math
+import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -41,7 +43,8 @@ class Bracket:
         self.exact = True  # false if `value` is only a bound on that
         self.favourite: Favourite | None = None
         self.nodes = self.stored = 0
-        self.scoring_work, self._scored = 0.0, set[int]()
+        self.scoring_work = Counter[int]()  # by thread
+        self._scored, self._lock = set[int](), threading.RLock()
         self.trace: list[TracePoint] = []
         self.on_incumbent: Callable[[Ints], None] = lambda _: None
         self.on_offer: Callable[[Ints, float], None] = lambda *_: None  # better or not
@@ -54,13 +57,14 @@ class Bracket:
     @property
     def leader(self) -> Ints | None:
         """The assignment to return: the incumbent, unless another seems better."""
-        return self.favourite.states if self.favourite and self.expected > self.value else self.incumbent
+        favourite = self.favourite
+        return favourite.states if favourite and self.expected > self.value else self.incumbent
 
     @property
     def expected(self) -> float:
         """The leader's value, or an estimate of it."""
-        hopeful = self.favourite and not self.closed
-        return max(self.value, min(self.favourite.estimate, self.upper)) if hopeful and self.favourite else self.value
+        favourite = self.favourite
+        return max(self.value, min(favourite.estimate, self.upper)) if favourite and not self.closed else self.value
 
     @property
     def free_memory(self) -> int:
@@ -69,45 +73,62 @@ class Bracket:
     def done(self) -> bool:
         return self.closed or self.budget.stopped()
 
-    def inner(self, model: Model, memory: int, gap: float | None = None, summed: Bools | None = None) -> "Bracket":
-        """For another model, within this one's time."""
+    def inner(
+        self, model: Model, memory: int, gap: float | None = None, summed: Bools | None = None, *, sharing: bool = False
+    ) -> "Bracket":
+        """For another model, within this one's time. With `sharing` it may use all workers, and otherwise one core."""
         query = np.arange(model.n_variables) if summed is None else np.flatnonzero(~summed)
         problem = Problem(model, np.full(model.n_variables, NONE), query)
-        return Bracket(problem, self.budget.part(memory), max(gap or self.gap, _LEAST_GAP))
+        return Bracket(problem, self.budget.part(memory, sharing=sharing), max(gap or self.gap, _LEAST_GAP))
 
     def is_new(self, states: Ints) -> bool:
         """True only the first time that it is asked about these states of the query."""
-        count = len(self._scored)
-        self._scored.add(hash(states[self.problem.query].tobytes()))
-        return len(self._scored) > count
+        key = hash(states[self.problem.query].tobytes())
+        with self._lock:
+            count = len(self._scored)
+            self._scored.add(key)
+            return len(self._scored) > count
+
+    def count(self, nodes: int) -> None:
+        with self._lock:
+            self.nodes += nodes
 
     def favour(self, favourite: Favourite, source: str) -> None:
-        self.favourite = favourite
+        with self._lock:
+            self.favourite = favourite
         self.offer(favourite.states, favourite.at_least, source, exact=False)
 
     def offer(self, states: Ints, value: float, source: str, *, exact: bool = True) -> None:
         """An assignment that is worth `value`, or at least that."""
         self.on_offer(states, value)
-        better = value > self.value
-        if better or (exact and not self.exact and value >= self.value - _rounding(value)):
-            self.incumbent, self.value, self.exact = states, max(value, self.value), exact
-            self.lift(value, source)
-            if better:
-                self.on_incumbent(states)
+        with self._lock:
+            better = value > self.value
+            if better or (exact and not self.exact and value >= self.value - _rounding(value)):
+                self.incumbent, self.value, self.exact = states, max(value, self.value), exact
+                self.lift(value, source)
+        if better:
+            self.on_incumbent(states)
 
     def lift(self, lower: float, source: str) -> None:
         """A proof that the optimum is at least `lower`."""
-        if lower > self.lower:
-            self.lower, self.upper = lower, max(self.upper, lower)  # they can cross by rounding alone
-            self._record(source)
-        if not len(self.problem.query) and lower > self.value:  # the empty assignment is the only one
-            self.incumbent, self.value, self.exact = self.problem.observed, lower, False
+        with self._lock:
+            if lower > self.lower:
+                self.lower, self.upper = lower, max(self.upper, lower)  # they can cross by rounding alone
+                self._record(source)
+            if not len(self.problem.query) and lower > self.value:  # the empty assignment is the only one
+                self.incumbent, self.value, self.exact = self.problem.observed, lower, False
 
     def cap(self, upper: float, source: str) -> None:
         """A proof that the optimum is at most `upper`."""
-        if max(upper, self.lower) < self.upper:
-            self.upper = max(float(upper), self.lower)
-            self._record(source)
+        with self._lock:
+            if max(upper, self.lower) < self.upper:
+                self.upper = max(float(upper), self.lower)
+                self._record(source)
+
+    def withdraw(self, favourite: Favourite | None, earlier: Favourite | None) -> None:
+        """Goes back to the earlier favourite, unless this one has been replaced since."""
+        with self._lock:
+            self.favourite = earlier if self.favourite is favourite else self.favourite
 
     def simplify(self, *, dominance: bool = False) -> Restriction | None:
         """The simplified problem, or None if there is nothing more to do."""
@@ -121,6 +142,10 @@ class Bracket:
         return restriction
 
     def result(self, task: Task) -> Result:
+        with self._lock:
+            return self._result(task)
+
+    def _result(self, task: Task) -> Result:
         solved: Status = "exact" if task in ("pr", "mar") else "optimal"
         status: Status = "infeasible" if self.upper == -math.inf else solved if self.closed else "stopped"
         query, states, hoped = self.problem.query, self.leader, self.favourite if self.expected > self.value else None

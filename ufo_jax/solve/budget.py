@@ -1,28 +1,23 @@
-"""The limits of one call: time, memory, and the signals that end it early."""
+"""The limits of one call: time, memory, cores, and the signals that end it early."""
 
 import copy
-import functools
 import math
-import re
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, Literal, TypedDict
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-import psutil
-
-from ufo_jax.errors import InputError
 from ufo_jax.model.options import at_least, non_negative
-from ufo_jax.startup import clock, startup_seconds
+from ufo_jax.solve.crew import Crew
+from ufo_jax.solve.machine import parse_memory
+from ufo_jax.startup import this_thread
+
+if TYPE_CHECKING:
+    from ufo_jax.solve.executors import Pool
 
 StopCause = Literal["time limit", "memory limit", "interrupt", "underflow", "method", "rounding"]
 
-MOST_DEFAULT_MEMORY = 8 * 10**9
-_FRESH_SECONDS = 0.1
-_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?)b?|b)\s*", re.IGNORECASE)
 _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
@@ -31,52 +26,70 @@ class Limits(TypedDict, total=False):
 
     time_limit: float | None  # seconds; by default none
     memory_limit: int | str | None  # bytes, or such as "4GB"; by default half of what is free, 8 GB at most
-    threads: int  # the most cores to use
+    threads: int | None  # the most cores to use; by default all that the process is allowed
     seed: int
+    stop: Callable[[], bool] | None  # asked often; once it is true, the call ends as it does on Ctrl-C
 
 
 class Budget:
     def __init__(
-        self, time_limit: float | None = None, memory_limit: int | str | None = None, threads: int = 1, seed: int = 0
+        self,
+        time_limit: float | None = None,
+        memory_limit: int | str | None = None,
+        threads: int | None = None,
+        seed: int = 0,
+        stop: Callable[[], bool] | None = None,
     ) -> None:
         self.time_limit = math.inf if time_limit is None else non_negative(time_limit, "the time limit")
-        self.memory = parse_memory(memory_limit)
-        self.seed, self.threads = at_least(0, seed, "the seed"), at_least(1, threads, "the number of threads")
+        self.memory, self.seed = parse_memory(memory_limit), at_least(0, seed, "the seed")
+        self.crew = Crew(None if threads is None else at_least(1, threads, "the number of threads"), self.memory)
+        self.pool: Pool | None = None  # workers in other processes
         self.cause: StopCause | None = None
+        self.called_off = False  # stops other threads, whose work is no longer needed
         self.on_check: Callable[[], None] = lambda: None
-        self._began, self._startup_before = clock(), startup_seconds()
+        self._whole: Budget | None = None
+        self._stop, self._caller, self._ledger = stop, threading.get_ident(), this_thread.ledger
+        self._began, self._startup_before = self._ledger.book(0)
 
     @property
     def seconds(self) -> float:
-        return clock() - self._began
+        now, startup = self._ledger.book(0)
+        return now - self._began - (startup - self._startup_before)
 
     @property
     def startup_seconds(self) -> float:
-        return startup_seconds() - self._startup_before
+        return self._ledger.book(0)[1] - self._startup_before
 
     @property
     def seconds_left(self) -> float:
         return self.time_limit - self.seconds
 
-    def part(self, memory: int) -> "Budget":
-        """For a subproblem. It stops when this one does, but can stop without it."""
+    def part(self, memory: int, *, sharing: bool) -> "Budget":
+        """For a subproblem. It stops when this one does, but can stop without it. `sharing` passes on the workers."""
         part = copy.copy(self)
-        part.memory, part.on_check = memory, lambda: part.stop(self.cause) if self.stopped() and self.cause else None
+        part.memory, part._whole = memory, self
+        if not sharing:
+            part.crew, part.pool = Crew(1, memory), None
         return part
 
     def stop(self, cause: StopCause) -> None:
         self.cause = self.cause or cause
 
     def stopped(self) -> bool:
-        """Every loop asks this about every 50 ms, so it also drives the progress display."""
-        self.on_check()
+        """Every loop asks this about every 50 ms, so it also drives the callbacks, in the caller's thread alone."""
+        if self._whole and self._whole.stopped():
+            self.stop(self._whole.cause or "method")
+        elif not self._whole and threading.get_ident() == self._caller:
+            self.on_check()
+            if self._stop and self._stop():
+                self.cause = "interrupt"
         if self.seconds_left <= 0:
             self.stop("time limit")
-        return self.cause is not None
+        return self.called_off or self.cause is not None
 
     @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM stops the budget; the next has its usual effect.
+    def running(self) -> Iterator[None]:
+        """No thread outlives the block. The first Ctrl-C or SIGTERM stops the budget; the next has its usual effect.
 
         Handlers that the program has installed itself are left alone.
         """
@@ -94,37 +107,6 @@ class Budget:
         finally:
             for number in taken:
                 signal.signal(number, _DEFAULT_HANDLERS[number])
-
-
-def parse_memory(limit: int | str | None) -> int:
-    """Bytes, from a number or a text such as "4GB" (10⁹) or "512MiB" (2²⁰)."""
-    if limit is None:
-        return _default_memory(int(time.monotonic() / _FRESH_SECONDS))
-    if not isinstance(limit, str):
-        return int(min(non_negative(limit, "the memory limit"), 2**62))
-    if not (match := _SIZE.fullmatch(limit)):
-        raise InputError(f"the memory limit must be a size with a unit, such as 500MB or 4GB, not {limit!r}")
-    number, prefix, binary = match.groups()
-    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index((prefix or " ").lower()))
-
-
-@functools.lru_cache(1)
-def _default_memory(_moment: int) -> int:
-    """Finding it out takes longer than a small query does."""
-    return min(available_memory() // 2, MOST_DEFAULT_MEMORY)
-
-
-def available_memory(root: Path = Path("/")) -> int:
-    """What the machine has free, or less if a control group around this process allows less."""
-    available = int(psutil.virtual_memory().available)
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controller, name = line.split(":", 2)
-        files = ("memory.limit_in_bytes" if controller else "memory.max", "memory.stat")  # version 1 or 2
-        for group in (Path(name), *Path(name).parents):
-            folder = root / "sys/fs/cgroup" / controller / group.relative_to("/")
-            with suppress(OSError, ValueError):  # no such controller here, or no limit
-                limit, usage = ((folder / file).read_text() for file in files)
-                held = sum(map(int, re.findall(r"^(?:anon|total_rss) (\d+)", usage, re.MULTILINE)))
-                available = min(available, max(0, int(limit) - held))
-    return available
+            self.called_off = True
+            self.crew.dismiss()
+            self.called_off = False

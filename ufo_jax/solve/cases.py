@@ -137,11 +137,11 @@ def solve_cases(
     answers = np.full((count, len(shown)), NONE), np.full((count, literals), np.nan)
     table = Cases(task, None, 0.0, model, shown, ["stopped"] * count, *values, *answers)
     saver = Saver(output, budget, lambda: table)
-    with budget.catching_signals():
+    with budget.running():
         if plan := _shared_plan(problem, task, budget):
             _side_by_side(table, plan, observed, budget)
-    if not plan:  # each solve then catches the signals itself
-        _one_by_one(table, observed, budget)
+        else:
+            _one_by_one(table, observed, budget)
     stopped_by = budget.cause or ("time limit" if "stopped" in table.status else None)
     return saver.finish(replace(table, stopped_by=stopped_by, seconds=budget.seconds))
 
@@ -211,10 +211,10 @@ def _one_by_one(table: Cases, observed: Ints, budget: Budget) -> None:
             "time_limit": max(0.0, budget.seconds_left / (len(table) - row)),
             "memory_limit": budget.memory,
             "seed": budget.seed,
+            "threads": 1 + budget.crew.helpers,
+            "stop": lambda: budget.stopped() and budget.cause == "interrupt",
         }
         result = tasks[table.task](model, **options)
-        if result.stopped_by == "interrupt":
-            budget.cause = "interrupt"
         table.status[row], table.log_value[row] = result.status, result.log_value
         table.log_lower[row], table.log_upper[row] = result.log_lower, result.log_upper
         if result.assignment:

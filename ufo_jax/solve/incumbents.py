@@ -28,7 +28,7 @@ def by_decoding(searcher: Searcher, setting: Setting, work: int) -> None:
         dive = DepthFirst(setting._replace(summed=np.zeros_like(setting.summed), slack=ANY_SOLUTION))
         while dive.advance(min(BURST, work), -math.inf) and not (dive.finished or dive.work >= work or searcher.done()):
             pass
-        bracket.nodes += dive.nodes
+        bracket.count(dive.nodes)
         searcher.offer(decode(setting.lookups, dive.partial()), "first dive")
     if bracket.incumbent is None and not searcher.done():
         answer = satisfy(searcher.model, work // _WORK_PER_PROPAGATION, setting.memory, searcher.budget.stopped)
@@ -43,7 +43,7 @@ def by_discrepancies(searcher: Searcher, setting: Setting, work: float, discrepa
         walk = Discrepancy(setting, allowed)
         while work > 0 and not walk.finished and not searcher.done():
             nodes, states = walk.nodes, walk.advance(int(min(BURST, work)))
-            searcher.bracket.nodes += walk.nodes - nodes
+            searcher.bracket.count(walk.nodes - nodes)
             work -= walk.work_for(walk.nodes - nodes)
             if states is not None:
                 searcher.offer(states, "LDS")

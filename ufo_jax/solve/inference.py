@@ -83,7 +83,7 @@ def marginals(
     """
     problem, samples = Problem.checked(model, evidence, ()), at_least(0, samples, "the number of samples")
     run, groups = _Run(problem, "mar", **options), [query_variables(model, joint) for joint in joints]
-    with run.bracket.budget.catching_signals():
+    with run.bracket.budget.running():
         if not groups and not samples and (tables := solve_if_small(run.bracket)) is not None:
             run.tables = tables
         else:
@@ -133,7 +133,7 @@ class _Run:
 
     def find_sum(self) -> Result:
         bracket, problem = self.bracket, self.bracket.problem
-        with bracket.budget.catching_signals():
+        with bracket.budget.running():
             if problem.summed.any():
                 solve_if_small(bracket)
             else:

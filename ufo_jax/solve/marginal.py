@@ -13,13 +13,14 @@ from ufo_jax.model.merging import parts
 from ufo_jax.model.model import Model
 from ufo_jax.solve import auto
 from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.halves import independent_halves
 from ufo_jax.solve.incumbents import answer_early
 from ufo_jax.solve.marginal_finders import exact_blocks, fixed_query_tree, maximise
 from ufo_jax.solve.polishing import Leads, local_search
 from ufo_jax.solve.provers import mini_bucket_search
 from ufo_jax.solve.race import Engine, Race, Step, unbounded, within
 from ufo_jax.solve.reduction import Reduction, simplified
-from ufo_jax.solve.relaxations import independent_halves, tidy
+from ufo_jax.solve.relaxations import tidy
 from ufo_jax.solve.scoring import QUICK_BITS
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.solve.stages import STEADY, WORST, Stage, Stages, without_hopeless_states

@@ -49,7 +49,7 @@ def maximise(
 ) -> Engine:
     """Solves the MPE of the searcher's model, and scores its solutions while that takes no more work than they did."""
     bracket, source = searcher.bracket, "sums eliminated" if kind == "exact" else f"MPE {kind}"
-    inner, work = bracket.inner(searcher.model, memory, bracket.gap / 2), 0.0
+    inner, work = bracket.inner(searcher.model, memory, bracket.gap / 2, sharing=kind == "exact"), 0.0
     inner.offer(offered := searcher.incumbent(), float(searcher.model.entries(offered).sum()), "")
     inner.on_offer = lambda states, value: leads.add(states) if value > inner.value - _NEARLY_BEST else None
     for step in itertools.chain(solve(inner), [None]):
@@ -87,7 +87,7 @@ def exact_blocks(searcher: Searcher, tree: PseudoTree, memory: int) -> Engine:
         if inner.incumbent is not None and inner.value > before + bracket.gap:
             searcher.offer(rest.expand(inner.incumbent), "large neighbourhood")
         count = min(model.n_variables, count * 1.15) if inner.upper - inner.value < _BLOCK_GAP else max(2, count / 1.2)
-        yield Step(2e7 + inner.scoring_work + 100 * len(model.scopes.items))
+        yield Step(2e7 + inner.scoring_work.total() + 100 * len(model.scopes.items))
 
 
 def _by_search(bracket: Bracket) -> Engine:

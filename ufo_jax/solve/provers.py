@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import closing
 
 import numpy as np
 
 from ufo_jax.oracles.cores import CoreSearch
 from ufo_jax.search import branching
-from ufo_jax.search.driver import DepthFirst
 from ufo_jax.solve.incumbents import by_decoding
 from ufo_jax.solve.race import Engine, Step
 from ufo_jax.solve.searching import BURST, WORK_PER_ENTRY, Searcher
+from ufo_jax.solve.splitting import SplitSearch, depth_first
 from ufo_jax.solve.tightening import GROWTH, Ladder, Rung
 
 _NEARLY_AS_TIGHT = 1.05  # a heuristic is searched only if its gap is within this factor of the best one's
+_SHARED_SEARCH = 2  # more cores speed up the search and not the heuristic, so it earns this much more time
 _CORE_BYTES_PER_ENTRY = 40  # while the clauses are made
 _CORE_WORK_PER_ENTRY = 1500  # that has a cost
 _CORE_WORK, _BRANCHING_WORK = 1.5, 2.5  # nanoseconds for each of their own units
@@ -35,10 +37,11 @@ def mini_bucket_search(ladder: Ladder, rungs: Iterable[Rung | Step]) -> Engine:
         by_decoding(searcher, setting, work)
         tightest, value = min(tightest, own), ladder.bracket.value
         if not searcher.done() and (last or own - value <= _NEARLY_AS_TIGHT * (tightest - value)):
-            search = DepthFirst(setting)
-            while (last or search.work < work) and not searcher.done():
-                searcher.continue_search(search, turn := min(BURST, work / 2))
-                yield Step(1.5 * turn, own)
+            with closing(depth_first(setting, budget)) as search:
+                work *= _SHARED_SEARCH if isinstance(search, SplitSearch) else 1
+                while (last or search.work < work) and not searcher.done():
+                    searcher.continue_search(search, turn := min(BURST, work / 2))
+                    yield Step(1.5 * turn, own)
             del search
         del rung, setting  # frees this arena before the next is made
 
@@ -73,7 +76,7 @@ def consistent_search(searcher: Searcher, memory: int) -> Engine:
         work, nodes = search.work, search.nodes
         if (states := search.advance(min(BURST // 4, 10**6 + work // 8), bracket.value + bracket.gap / 4)) is not None:
             searcher.offer(states, source)
-        bracket.nodes += search.nodes - nodes
+        bracket.count(search.nodes - nodes)
         bracket.cap(search.upper, source)
         yield Step(_BRANCHING_WORK * (search.work - work), search.upper, search.explored)
 

@@ -48,5 +48,5 @@ def _rank(schedule: Schedule, count: int) -> tuple[list[Solution], bool]:
             solutions.append(
                 Solution(assignment, upper - setting.shortfall if value is None else value, value is not None)
             )
-    bracket.nodes += ranking.nodes
+    bracket.count(ranking.nodes)
     return solutions, ranking.complete

@@ -14,12 +14,10 @@ from ufo_jax.bounds.methods import FGLP
 from ufo_jax.model.merging import parts
 from ufo_jax.model.model import Model
 from ufo_jax.model.restriction import Restriction
-from ufo_jax.ragged import Bools, Ints
+from ufo_jax.ragged import Bools
 from ufo_jax.search.deletion import affordable_literals
-from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.finders import Solver
 from ufo_jax.solve.race import Engine, Step, unbounded, within
-from ufo_jax.solve.scoring import Scorer
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.solve.tightening import Ladder
 from ufo_jax.structure.graph import short_cycles
@@ -127,31 +125,3 @@ def submodel(model: Model, variables: Bools) -> Model:
     return Model(model.sizes[variables], scopes, model.tables.take(factors))
 
 
-def independent_halves(searcher: Searcher, part: Ints, solve: Solver) -> Engine:
-    """Solves two groups of components side by side. Their values add up, and so do their bounds."""
-    bracket, model, source = searcher.bracket, searcher.model, "independent parts"
-    by_size = np.argsort(-np.bincount(part), kind="stable")
-    first = np.isin(part, by_size[::2])
-    constant, states = float(model.maxima()[model.scopes.lengths == 0].sum()), searcher.incumbent()
-    halves: list[tuple[Bools, Bracket]] = [
-        (
-            half,
-            bracket.inner(submodel(model, half), searcher.budget.memory // 3, bracket.gap / 2, searcher.summed[half]),
-        )
-        for half in (first, ~first)
-    ]
-    for half, inner in halves:
-        Scorer(inner, inner.problem.memory_shares(inner.budget.memory).sums).offer(states[half], "")
-    work = {solve(inner): 0.0 for _, inner in halves}
-    while work:
-        engine, values = min(work, key=work.__getitem__), [inner.value for _, inner in halves]
-        if (step := next(engine, None)) is None:
-            del work[engine]
-        else:
-            work[engine] += step.work
-        for (half, inner), value in zip(halves, values, strict=True):
-            if inner.value > value and inner.incumbent is not None:
-                states[half] = inner.incumbent
-                searcher.offer(states, source)
-        bracket.cap(upper := constant + sum(inner.upper for _, inner in halves), source)
-        yield Step(step.work if step else 0, upper)

@@ -16,12 +16,13 @@ from ufo_jax.bounds.runner import Runner
 from ufo_jax.model.model import Model
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import Floats
-from ufo_jax.search.driver import DepthFirst, Setting
+from ufo_jax.search.driver import Setting
 from ufo_jax.search.heuristic import decode
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.heuristics import Heuristic
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.searching import WORK_PER_ENTRY, Searcher, Starter
+from ufo_jax.solve.splitting import Search
 from ufo_jax.structure.mini_buckets import Limit, partition
 from ufo_jax.structure.ordering import OrderSearch, choose_tree
 from ufo_jax.structure.pseudo_tree import SPACES, PseudoTree, SpaceName, chain
@@ -64,10 +65,10 @@ class Schedule(Searcher):
         self.first_effort = max(_FIRST_EFFORT, 2 * len(self.model.log_tables))
         self.plan: Plan | None = None
         self.setting: Setting | None = None
-        self._search: DepthFirst | None = None
+        self._search: Search | None = None
         self._seconds_per_tile = 0.0  # as the last heuristic measured
 
-    def run(self, new_search: Callable[[Setting], DepthFirst], start: Starter | None) -> None:
+    def run(self, new_search: Callable[[Setting], Search], start: Starter | None) -> None:
         """Narrows the bracket until it closes or its budget stops. With no `start`, nothing is ever decoded."""
         effort = self.first_effort
         while not self.done():
@@ -78,6 +79,7 @@ class Schedule(Searcher):
             elif not self.done():
                 self.budget.stop("memory limit")
             effort *= _GROWTH
+        self._end_search()
 
     def next_setting(self, effort: int) -> Setting | None:
         """Builds a heuristic worth starting again for, if there is one."""
@@ -89,7 +91,8 @@ class Schedule(Searcher):
 
     def build(self, plan: Plan, model: Model) -> Setting | None:
         """`model` may be a reparameterisation of the schedule's own."""
-        self.setting = self._search = None  # frees the last arena before the next is made
+        self._end_search()
+        self.setting = None  # frees the last arena before the next is made
         began = self.budget.seconds
         arena = Runner(plan, self.budget.stopped).run(model.log_tables)
         self._seconds_per_tile = (self.budget.seconds - began) / plan.start.size.work
@@ -105,12 +108,17 @@ class Schedule(Searcher):
             tree.require_constrained(self.summed)
         return tree if SPACES[self.guide.space].branching else chain(tree, self.summed)
 
-    def _start_search(self, new_search: Callable[[Setting], DepthFirst], start: Starter | None, work: int) -> None:
+    def _start_search(self, new_search: Callable[[Setting], Search], start: Starter | None, work: int) -> None:
         assert self.setting
         if start and not self.bracket.closed:
             start(self, self.setting, work)
         if not self.done():
             self._search = new_search(self.setting)
+
+    def _end_search(self) -> None:
+        if self._search:
+            self._search.close()
+        self._search = None
 
     def _adopt(self, plan: Plan, arena: Floats) -> Setting:
         source, merging = f"mini-buckets (i = {plan.buckets.i_bound})", SPACES[self.guide.space].merging

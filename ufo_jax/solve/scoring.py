@@ -1,6 +1,7 @@
 """Values of assignments, always taken on the original model."""
 
 import math
+import threading
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class Scorer:
         wanted = self._sums and self._memory and (may_sum or bracket.incumbent is states)
         if wanted and bracket.is_new(states) and (total := self._sum(states)):
             self._weigh(total, source)
-            self.work, bracket.scoring_work = self.work + total.work, bracket.scoring_work + total.work
+            self.work += total.work
+            bracket.scoring_work[threading.get_ident()] += int(total.work)
 
     def offer_worth(self, states: Ints, at_least: float, source: str) -> None:
         """For an assignment whose sum a search has done already, which counts even where elimination cannot redo it."""
@@ -56,7 +58,7 @@ class Scorer:
 
     def _weigh(self, total: Sum, source: str) -> None:
         """An estimate decides whether a slow sum is worth doing. It ranks assignments only while none has a value."""
-        bracket, favourite = self._bracket, self._bracket.favourite
+        bracket, earlier, favourite = self._bracket, self._bracket.favourite, None
         done = total.exact() if total.log2_entries <= QUICK_BITS else None
         if not done:
             estimate, unvalued = total.estimate(), bracket.incumbent is None or not bracket.exact
@@ -64,9 +66,9 @@ class Scorer:
                 return
             if unvalued and estimate > bracket.expected and (found := total.bounds()):
                 lower, upper, states = found
-                bracket.favour(Favourite(states, lower, max(lower, min(estimate, upper))), source)
+                bracket.favour(favourite := Favourite(states, lower, max(lower, min(estimate, upper))), source)
             if total.log2_entries < math.log2(max(1.0, bracket.budget.seconds_left / _SECONDS_PER_ENTRY)):
                 done = total.exact()
         if done:
-            bracket.favourite = favourite
+            bracket.withdraw(favourite, earlier)
             bracket.offer(done[1], done[0], source)

@@ -8,13 +8,14 @@ import numpy as np
 
 from ufo_jax.bounds.plan import Plan
 from ufo_jax.ragged import Floats, Ints
-from ufo_jax.search.driver import DepthFirst, Setting
+from ufo_jax.search.driver import Setting
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.search.propagation import Domains, domains
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.problem import MemoryShares
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.scoring import Scorer
+from ufo_jax.solve.splitting import Search
 
 BURST = 3 * 10**7  # a search's work between looks at the clock
 WORK_PER_ENTRY = 10  # the search that a heuristic earns for each bucket entry, which itself costs about 4
@@ -48,20 +49,21 @@ class Searcher:
         limits = self.memory.cache, merging, self.budget.stopped
         return Setting(plan.buckets, lookups, self._domains, self.summed, slack, *limits)
 
-    def continue_search(self, search: DepthFirst, work: float, *, decoding: bool = True) -> None:
+    def continue_search(self, search: Search, work: float, *, decoding: bool = True) -> None:
         """With `decoding`, each unfinished path is completed from the heuristic, and tried as a solution."""
         bracket, end = self.bracket, search.work + work
         while search.work < end and not self.done():
             nodes, before = search.nodes, search.work
             if not search.advance(math.ceil(min(BURST, end - search.work)), bracket.value + bracket.gap / 4):
                 self.budget.stop("memory limit")
-            bracket.nodes, bracket.stored = bracket.nodes + search.nodes - nodes, search.stored
+            bracket.count(search.nodes - nodes)
+            bracket.stored = search.stored
             self._work += search.work - before
             partial = search.partial()
             if search.finished and search.value > bracket.value:
                 states = self.expand(decode(search.setting.lookups, partial))
                 self.scorer.offer_worth(states, search.value - search.setting.shortfall, "search")
-            elif decoding or search.is_complete(partial):
+            elif decoding or search.setting.is_complete(partial):
                 self.offer(decode(search.setting.lookups, partial), "search", may_sum=4 * self.scorer.work < self._work)
             bracket.cap(search.upper, "search")
             if search.finished and not bracket.closed:  # it leaves at most half of the gap, rounding apart

@@ -16,6 +16,7 @@ from ufo_jax.solve.algorithms import ALGORITHMS, AOBB, Algorithm, Auto
 from ufo_jax.solve.auto import UNDERFLOW
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget, Limits
+from ufo_jax.solve.executors import Pool
 from ufo_jax.solve.presenting import WHOLE_GAP, allowed_point, has_whole_costs, presented
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.ranking import with_ranking
@@ -37,6 +38,7 @@ class Options(Limits, total=False):
     order: Iterable[Any] | None  # of elimination, the first to go first
     start: Evidence | None  # an assignment to beat
     output: FileName | None  # holds the best answer so far, in the UAI result format
+    executor: Any  # a `concurrent.futures` executor or a Dask client, whose workers search subproblems
     gap: float  # bounds this close, in natural log, are a proof; by default 1e-6
     progress: Callable[[TracePoint], None] | None  # called with the bounds as the solve runs
 
@@ -69,7 +71,7 @@ def threshold(
     With a query, only factors under the sum are zeroed, and the result bounds what marginal MAP loses.
     """
     budget, problem = Budget(**limits), Problem.checked(model, evidence, query)
-    with budget.catching_signals():
+    with budget.running():
         return find_threshold(problem, budget, checked_delta(delta), budget.stopped, sums_only=query is not None)
 
 
@@ -82,6 +84,7 @@ def _optimise(
     order: Iterable[int] | None = None,
     start: Evidence | None = None,
     output: FileName | None = None,
+    executor: Any = None,
     gap: float = 1e-6,
     progress: Callable[[TracePoint], None] | None = None,
     **limits: Unpack[Limits],
@@ -95,16 +98,19 @@ def _optimise(
         method = AOBB()  # the simplifications of Auto keep one optimum, and no order
     if task == "mmap" and not method.sums:
         raise InputError(f"{type(method).__name__} solves MPE only")
+    if executor is not None and type(method) not in (Auto, AOBB):
+        raise InputError(f"{type(method).__name__} cannot be split among workers; auto and aobb can")
     if deletion and deletion.sums_only and task != "mmap":
         raise InputError("underflowing only the sums goes with marginal MAP")
     if count > 1 and deletion:
         raise InputError("the best solutions cannot be ranked under the paper's underflow")
     model, report = problem.model, progress and (lambda point: progress(allowed_point(model, point)))
     bracket = Bracket(problem, Budget(**limits), gap, report)
+    bracket.budget.pool = None if executor is None else Pool(executor)
     if task == "mpe" and has_whole_costs(model):
         bracket.gap = WHOLE_GAP if model.limit_binds else max(gap, WHOLE_GAP)  # a forbidden total must not pass
     saver = Saver(output, bracket.budget, lambda: presented(model, bracket.result(task)))
-    with bracket.budget.catching_signals():
+    with bracket.budget.running():
         if start is not None:
             _offer_start(bracket, start)
         if deletion:

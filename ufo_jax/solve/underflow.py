@@ -71,7 +71,7 @@ def _search(bracket: Bracket, scorer: Scorer, solve: Callable[[Bracket], object]
     inner = Bracket(replace(problem, model=found.model), bracket.budget, bracket.gap)
     inner.on_incumbent = lambda states: scorer.offer(states, "underflowed search")
     solve(inner)
-    bracket.nodes += inner.nodes
+    bracket.count(inner.nodes)
     if problem.summed.any():
         bracket.cap(np.logaddexp(inner.upper, lost), "deleted mass")
         if found.log_error_bound is not None:

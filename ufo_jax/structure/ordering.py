@@ -32,13 +32,15 @@ class OrderSearch:
         self._bit_weights = np.rint(4 * np.log2(model.sizes)).astype(np.int64).clip(1)
         self._best = self._attempt(weighted=True, spread=0.0, cutoff=np.inf)
         self._work, self.restarts = self._best.work, 0
-        self._tree: PseudoTree | None = None
+        self._tree: tuple[Attempt, PseudoTree] | None = None
 
     @property
     def tree(self) -> PseudoTree:
-        """The pseudo tree of the best order."""
-        self._tree = self._tree or pseudo_tree(self._graph, self._best.order)
-        return self._tree
+        """The pseudo tree of the best order. Another thread may be improving that."""
+        best, known = self._best, self._tree
+        if not known or known[0] is not best:
+            known = self._tree = best, pseudo_tree(self._graph, best.order)
+        return known[1]
 
     def improve(self, work: float, stopped: Callable[[], bool] = lambda: False) -> None:
         """Restarts until `work` has been spent in all, or more would cost more than the tables themselves."""
@@ -49,7 +51,7 @@ class OrderSearch:
             attempt = self._attempt(weighted, spread, self._best.log2_cells)
             self._work, self.restarts = self._work + attempt.work + _RESTART_WORK, self.restarts + 1
             if attempt.log2_cells < self._best.log2_cells:
-                self._best, self._tree = attempt, None
+                self._best = attempt
 
     def _attempt(self, weighted: bool, spread: float, cutoff: float) -> Attempt:
         weights = self._bit_weights if weighted else np.ones_like(self._bit_weights)

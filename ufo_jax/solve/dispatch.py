@@ -1,0 +1,109 @@
+"""Hands the leaves of a frontier to an executor, a bundle to each idle worker, and takes in what comes back."""
+
+import logging
+import pickle
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cached_property
+
+from ufo_jax.search.driver import Setting
+from ufo_jax.search.frontier import Frontier, Node, bundles
+from ufo_jax.solve.executors import Pool
+from ufo_jax.solve.worker import Report, Task, recipe_of, search_subproblems
+
+TASK_WORK = 5 * 10**8
+_HURRY = 8  # tasks are this much shorter while workers are idle, as a task comes back in parts
+_PAUSE = 0.02  # seconds between looks for new leaves
+_MOST_FAILURES = 3  # for each worker, in a row
+
+
+class Dispatcher:
+    def __init__(
+        self, pool: Pool, setting: Setting, frontier: Frontier, lock: threading.Condition, stopped: Callable[[], bool]
+    ) -> None:
+        """`lock` guards the frontier."""
+        self._pool, self._setting, self._frontier, self._lock, self._stopped = pool, setting, frontier, lock, stopped
+        self._token, self._closed = uuid.uuid4().hex, threading.Event()
+        self._thread = threading.Thread(target=self._run, name="ufo-dispatcher")
+        self._flying: dict[Future[list[Report] | None], list[Node]] = {}
+        self.idle = self.nodes = 0  # workers; and the OR nodes that they have expanded
+        self._informed = self._failures = 0  # tasks that took the recipe along, less those that missed it
+
+    def start(self) -> None:
+        if not self._thread.ident and not self._pool.given_up:
+            self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    @cached_property
+    def _recipe(self) -> bytes:
+        return pickle.dumps(recipe_of(self._setting))
+
+    def _run(self) -> None:
+        try:
+            while not (self._closed.is_set() or self._stopped()):
+                self._hand_out()
+                done = wait(self._flying, _PAUSE, FIRST_COMPLETED).done if self._flying else self._closed.wait(_PAUSE)
+                for future in done if isinstance(done, set) else ():
+                    self._take_in(future)
+        except Exception as error:
+            self._pool.given_up = True
+            logging.getLogger("ufo_jax").warning("Going on without the workers: %r", error)
+        self.idle = 0
+        for future, leaves in self._flying.items():
+            future.cancel()
+            self._release(leaves)
+
+    def _hand_out(self) -> None:
+        slots = self._pool.slots
+        with self._lock:
+            given = hand_out(self._frontier, slots - len(self._flying))
+        for leaves, task in given:
+            recipe = self._recipe if self._informed < slots else None
+            self._informed += recipe is not None
+            self._flying[self._pool.submit(search_subproblems, self._token, recipe, task)] = leaves
+        self.idle = max(0, slots - len(self._flying))
+
+    def _take_in(self, future: Future[list[Report] | None]) -> None:
+        self._release(leaves := self._flying[future], future.result() if _succeeded(future) else None)
+        del self._flying[future]
+        if not _succeeded(future):
+            self._failures += 1
+            if self._failures > _MOST_FAILURES * self._pool.slots:
+                future.result()
+        elif (reports := future.result()) is None:
+            self._informed = min(self._informed, self._pool.slots) - 1
+        else:
+            self._failures, self.nodes = 0, self.nodes + sum(report.nodes for report in reports)
+
+    def _release(self, leaves: list[Node], reports: list[Report] | None = None) -> None:
+        with self._lock:
+            take_in(leaves, reports or [])
+            self._lock.notify_all()
+
+
+def _succeeded(future: Future[list[Report] | None]) -> bool:
+    return not future.cancelled() and future.exception() is None
+
+
+def hand_out(frontier: Frontier, idle: int) -> list[tuple[list[Node], Task]]:
+    """Leaves that may turn out not to matter go last."""
+    free = sorted((leaf for leaf in frontier.leaves() if not leaf.takers), key=lambda leaf: leaf.early) if idle > 0 else []
+    work = TASK_WORK if sum(not leaf.early for leaf in free) > idle else TASK_WORK // _HURRY
+    given = bundles(free, idle, work)
+    for leaf in (leaf for leaves in given for leaf in leaves):
+        leaf.takers += 1
+    return [(run, Task([(leaf.subproblem, leaf.threshold) for leaf in run if leaf.subproblem], work)) for run in given]
+
+
+def take_in(leaves: list[Node], reports: list[Report]) -> None:
+    """A leaf without a report is free again. One that someone else has split meanwhile takes only the outcome."""
+    for leaf in leaves:
+        leaf.takers -= 1
+    for leaf, report in zip(leaves, reports, strict=False):
+        leaf.learn(report.outcome, final=report.finished)
+        for level in report.levels if leaf.subproblem else ():
+            leaf = leaf.split(level)
