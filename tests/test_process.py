@@ -4,7 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 import ufo_jax as ufo
 from ufo_jax import compiled
@@ -85,13 +89,33 @@ def test_hot_code_counts_no_references():
     assert not span.overloads[span.signatures[-1]].target_context.enable_nrt
 
 
-def test_ctrl_c_prints_the_best_so_far_and_skips_the_other_models(tmp_path):
+def test_ctrl_c_prints_the_best_so_far(tmp_path):
     ufo.write_uai(ufo.generators.ising_grid(60, coupling=10), tmp_path / "hard.uai")
-    words = ["solve", *[str(tmp_path / "hard.uai")] * 2, "--json", "--time-limit", "60"]
+    words = ["solve", str(tmp_path / "hard.uai"), "--json", "--time-limit", "60"]
     with subprocess.Popen(COMMAND + words, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if "<= log10 <=" in line)
         run.send_signal(signal.SIGINT)
+        (line,) = run.communicate()[0].splitlines()
+    assert '"stopped_by": "interrupt"' in line
+    assert '"assignment": {' in line
+
+
+def test_ctrl_c_stops_a_whole_batch_and_its_workers(tmp_path):
+    ufo.write_uai(ufo.generators.ising_grid(3), tmp_path / "easy.uai")
+    ufo.write_uai(ufo.generators.ising_grid(60, coupling=10), tmp_path / "hard.uai")
+    words = ["solve", "easy.uai", "hard.uai", "hard.uai", "--json", "--threads", "1"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
+    with subprocess.Popen(COMMAND + words, cwd=tmp_path, text=True, **pipes) as run:
+        assert '"optimal"' in run.stdout.readline()
+        children = psutil.Process(run.pid).children(recursive=True)
+        time.sleep(1)
+        run.send_signal(signal.SIGINT)
         lines = run.communicate()[0].splitlines()
-    assert len(lines) == 1
-    assert '"stopped_by": "interrupt"' in lines[0]
-    assert '"assignment": {' in lines[0]
+    assert run.returncode == 1
+    assert len(lines) <= 1 and all('"stopped_by": "interrupt"' in line for line in lines)
+    assert children
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            while child.status() != psutil.STATUS_ZOMBIE:
+                assert time.time() < child.create_time() + 300
+                time.sleep(0.05)

@@ -8,7 +8,8 @@ import pytest
 import ufo_jax as ufo
 from tests.brute import assert_honest, assert_solved, near, random_case
 from ufo_jax.solve import scoring
-from ufo_jax.solve.budget import Budget, available_memory, parse_memory
+from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.machine import available_memory, parse_memory
 
 TASKS = ["mpe", "mmap"]
 HARD = ufo.generators.ising_grid(60, coupling=10)

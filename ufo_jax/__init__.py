@@ -53,7 +53,9 @@ if TYPE_CHECKING:
     from ufo_jax.solve.inference import score as score
     from ufo_jax.solve.info import Info as Info
     from ufo_jax.solve.info import info as info
+    from ufo_jax.solve.instances import Instance as Instance
     from ufo_jax.solve.integer_program import write_milp as write_milp
+    from ufo_jax.solve.many import solve_many as solve_many
     from ufo_jax.solve.planning import plan as plan
     from ufo_jax.solve.result import Interval as Interval
     from ufo_jax.solve.result import Result as Result
@@ -102,7 +104,9 @@ _EXPORTS = {
     "solve.heuristics": ["Heuristic"],
     "solve.inference": ["log_partition", "marginals", "score"],
     "solve.info": ["Info", "info"],
+    "solve.instances": ["Instance"],
     "solve.integer_program": ["write_milp"],
+    "solve.many": ["solve_many"],
     "solve.planning": ["plan"],
     "solve.result": ["Interval", "Result", "Solution", "TracePoint"],
     "solve.spaces": ["AOMDD", "SumProduct", "compile_aomdd", "sum_product"],

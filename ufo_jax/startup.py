@@ -5,6 +5,7 @@ its own, except that the threads of one solve share their caller's.
 """
 
 import functools
+import gc
 import logging
 import os
 import threading
@@ -58,6 +59,16 @@ def clock() -> float:
     """Wall seconds, standing still during start-up work."""
     now, startup = this_thread.ledger.book(0)
     return now - startup
+
+
+def own_the_process(threads: int | None = None) -> None:
+    """Sets what only the command line and our own workers may set. It goes before NumPy and JAX are imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    if threads:
+        os.environ["PJRT_NPROC"] = str(threads)  # XLA's pools, for compiling as well as running
+    gc.set_threshold(200_000)  # importing JAX and Numba makes many objects, and next to no garbage
+    jax_disk_cache.set()
 
 
 @functools.cache

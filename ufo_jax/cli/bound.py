@@ -1,14 +1,18 @@
 """`ufo bound`."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ufo_jax as ufo
-from ufo_jax.cli.inputs import Inputs, configured, model_command, order_option, time_options
+from ufo_jax.cli.inputs import configured, exit_status, model_command, order_option, time_options
 from ufo_jax.cli.output import progress_line
-from ufo_jax.cli.results import print_result
+from ufo_jax.cli.results import print_line
+from ufo_jax.solve.lines import result_line
+
+if TYPE_CHECKING:
+    from ufo_jax.solve.loading import Loaded
 
 _METHODS = ("fglp", "jglp", "mbe", "mbe-mm", "wmb", "wmb-jg", "wmb-lower")
 
@@ -20,7 +24,7 @@ _METHODS = ("fglp", "jglp", "mbe", "mbe-mm", "wmb", "wmb-jg", "wmb-lower")
 @click.option("--cells", type=int, help="The most cells in a message.  [default: 4096, without --i-bound]")
 @click.option("--iterations", type=int, help="For fglp, jglp and wmb-jg.")
 @order_option
-def bound(inputs: Inputs, as_json: bool, method: str | None, **options: Any) -> int:
+def bound(loaded: "Loaded", as_json: bool, method: str | None, **options: Any) -> int:
     """Bound the answer from both sides, with no search."""
     from ufo_jax.bounds.methods import METHODS
 
@@ -28,10 +32,11 @@ def bound(inputs: Inputs, as_json: bool, method: str | None, **options: Any) -> 
         METHODS[method] if method else lambda: None, method or "no --method", options, "i_bound", "cells", "iterations"
     )
     with progress_line() as progress:
-        question: dict[str, Any] = {"task": inputs.task, "query": inputs.query, "evidence": inputs.evidence}
-        result = ufo.bound(inputs.model, **question, method=scheme, progress=progress, **options)
+        question: dict[str, Any] = {"task": loaded.task, "query": loaded.query, "evidence": loaded.evidence}
+        result = ufo.bound(loaded.model, **question, method=scheme, progress=progress, **options)
     trace = [
-        [inputs.seconds + p.seconds, p.lower / math.log(10), p.upper / math.log(10), p.source] for p in result.trace
+        [loaded.seconds + p.seconds, p.lower / math.log(10), p.upper / math.log(10), p.source] for p in result.trace
     ]
-    print_result(inputs, result, as_json, trace=trace, log10_iterates=[x / math.log(10) for x in result.iterates])
-    return inputs.status(answered=result.log_upper < math.inf, interrupted=result.stopped_by == "interrupt")
+    more = {"trace": trace, "log10_iterates": [x / math.log(10) for x in result.iterates]}
+    print_line(result_line(loaded, result) | more, as_json, loaded.model)
+    return exit_status(answered=result.log_upper < math.inf, interrupted=result.stopped_by == "interrupt")

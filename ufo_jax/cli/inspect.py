@@ -3,28 +3,31 @@
 import dataclasses
 import math
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ufo_jax as ufo
-from ufo_jax.cli.inputs import SPACES, Inputs, model_command, order_option, time_options
+from ufo_jax.cli.inputs import SPACES, exit_status, model_command, order_option, time_options
 from ufo_jax.cli.output import print_fields, print_json
+
+if TYPE_CHECKING:
+    from ufo_jax.solve.loading import Loaded
 
 
 @model_command("mpe", "mmap")
-def info(inputs: Inputs, as_json: bool, **options: Any) -> int:
+def info(loaded: "Loaded", as_json: bool, **options: Any) -> int:
     """Print a model's size, its width, and the memory that it needs."""
     from ufo_jax.model.options import format_memory
 
-    facts = ufo.info(inputs.model, evidence=inputs.evidence, query=inputs.query, **options)
+    facts = ufo.info(loaded.model, evidence=loaded.evidence, query=loaded.query, **options)
     if as_json:
-        print_json({"model": inputs.name, "task": inputs.task, **dataclasses.asdict(facts)})
+        print_json({"model": loaded.name, "task": loaded.task, **dataclasses.asdict(facts)})
         return 0
     fitted = f"{facts.i_bound}, in {format_memory(facts.i_bound_memory)}" if facts.i_bound_memory else "none"
     fields = {
-        "model": inputs.name,
-        "task": inputs.task.upper(),
+        "model": loaded.name,
+        "task": loaded.task.upper(),
         "variables (n)": facts.variables,
         "factors (f)": facts.factors,
         "largest domain (k)": facts.states,
@@ -42,22 +45,22 @@ def info(inputs: Inputs, as_json: bool, **options: Any) -> int:
 @time_options
 @click.option("--delta", type=float, default=1.0, show_default=True, help="Multiplies the threshold found.")
 @click.option("--output", metavar="FILE", help="Write the underflowed model, as .uai or .LG.")
-def threshold(inputs: Inputs, as_json: bool, output: str | None, **options: Any) -> int:
+def threshold(loaded: "Loaded", as_json: bool, output: str | None, **options: Any) -> int:
     """Find the largest threshold below which entries can be zeroed."""
-    found = ufo.threshold(inputs.model, evidence=inputs.evidence, **options)
+    found = ufo.threshold(loaded.model, evidence=loaded.evidence, **options)
     fields = {
-        "model": inputs.name,
+        "model": loaded.name,
         "status": found.status,
         "threshold": found.threshold,
         "log10_threshold": found.log_threshold / math.log(10),
         "deleted": found.deleted,
         "oracle_calls": found.oracle_calls,
-        "seconds": round(inputs.seconds + found.seconds, 3),
+        "seconds": round(loaded.seconds + found.seconds, 3),
     }
     (print_json if as_json else print_fields)(fields)
     if output:
         ufo.write_uai(found.model, output)
-    return inputs.status(answered=found.status != "stopped" or found.witness is not None, interrupted=found.interrupted)
+    return exit_status(answered=found.status != "stopped" or found.witness is not None, interrupted=found.interrupted)
 
 
 @model_command()
@@ -65,21 +68,21 @@ def threshold(inputs: Inputs, as_json: bool, output: str | None, **options: Any)
 @order_option
 @click.option("--space", type=click.Choice(SPACES), default=SPACES[0], show_default=True, help="Whose nodes to count.")
 @click.option("--aomdd", is_flag=True, help="Also compile the decision diagram, and print its size.")
-def count(inputs: Inputs, as_json: bool, space: Any, aomdd: bool, **options: Any) -> int:
+def count(loaded: "Loaded", as_json: bool, space: Any, aomdd: bool, **options: Any) -> int:
     """Sum and count over a whole search space."""
     sys.set_int_max_str_digits(0)  # counts are exact, and can be long
-    found = ufo.sum_product(inputs.model, evidence=inputs.evidence, space=space, **options)
-    fields = {"model": inputs.name, "space": space, "log10_partition": found.log_partition / math.log(10)}
+    found = ufo.sum_product(loaded.model, evidence=loaded.evidence, space=space, **options)
+    fields = {"model": loaded.name, "space": space, "log10_partition": found.log_partition / math.log(10)}
     fields |= {"solutions": found.solutions, "or_nodes": found.or_nodes, "and_nodes": found.and_nodes}
     if aomdd:
-        fields["aomdd_nodes"] = ufo.compile_aomdd(inputs.model, evidence=inputs.evidence, **options).nodes
+        fields["aomdd_nodes"] = ufo.compile_aomdd(loaded.model, evidence=loaded.evidence, **options).nodes
     (print_json if as_json else print_fields)(fields)
     return 0
 
 
 @model_command()
 @click.option("--output", metavar="FILE", required=True, help="Ending in .mps or .lp.")
-def milp(inputs: Inputs, output: str, **_: Any) -> int:
+def milp(loaded: "Loaded", output: str, **_: Any) -> int:
     """Write the MPE problem as a 0-1 program, for Gurobi or another solver."""
-    ufo.write_milp(inputs.model, output, evidence=inputs.evidence)
+    ufo.write_milp(loaded.model, output, evidence=loaded.evidence)
     return 0

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import logging
-import os
 import warnings
 from typing import Any
 
@@ -17,7 +16,7 @@ from ufo_jax.cli.inspect import count, info, milp, threshold
 from ufo_jax.cli.output import BAD_INPUT, note
 from ufo_jax.cli.solve import score, solve
 from ufo_jax.errors import InputError, InputWarning
-from ufo_jax.startup import cache_folder, jax_disk_cache, startup_seconds
+from ufo_jax.startup import cache_folder, own_the_process, startup_seconds
 
 
 class _Commands(click.Group):
@@ -51,11 +50,7 @@ def warmup() -> None:
 
 
 def main() -> None:
-    """Sets what only the owner of a process may set, then runs the command."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("JAX_PLATFORMS", "cpu")
-    gc.set_threshold(200_000)  # importing JAX and Numba makes many objects, and next to no garbage
+    own_the_process()
     atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
-    jax_disk_cache.set()
-    commands()
+    commands(obj=own_the_process)  # called again once `--threads` is known

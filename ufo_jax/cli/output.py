@@ -1,6 +1,5 @@
 """What the commands print: results on standard output, everything else on standard error."""
 
-import json
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -8,6 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
+
+from ufo_jax.solve.lines import as_json
 
 if TYPE_CHECKING:
     from ufo_jax.solve.result import TracePoint
@@ -27,15 +28,7 @@ def note(message: str) -> None:
 
 
 def print_json(fields: Mapping[str, object]) -> None:
-    click.echo(json.dumps({name: _finite(value) for name, value in fields.items()}, allow_nan=False))
-
-
-def _finite(value: object) -> object:
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    if isinstance(value, dict):
-        return {name: _finite(item) for name, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    click.echo(as_json(fields))
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
@@ -64,6 +57,23 @@ def progress_line() -> Iterator[Callable[["TracePoint"], None]]:
             note(_describe(point))
 
     yield log
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """For a batch: a bar on a terminal, and elsewhere a line for each model."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: note(f"{done} of {total} done") if done else None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns, same_screen = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()), sys.stdout.isatty()
+    with Progress(
+        *columns, console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=same_screen
+    ) as bar:
+        task = bar.add_task("")
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _describe(point: "TracePoint") -> str:

@@ -1,108 +1,85 @@
-"""A result, as text for people or as JSON for programs."""
+"""A result's line, as text for people or as JSON for programs."""
 
 import itertools
+import math
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ufo_jax.cli.inputs import Inputs
 from ufo_jax.cli.output import print_fields, print_json, printable
+from ufo_jax.solve.lines import Line
 
 if TYPE_CHECKING:
-    from ufo_jax.ragged import Floats
+    from ufo_jax.model.model import Model
     from ufo_jax.solve.cases import Cases
-    from ufo_jax.solve.result import Result
 
 _SHOWN = 30  # variables of an assignment
-_JSON_FIELDS = (
-    "task",
-    "status",
-    "log10_value",
-    "log10_lower",
-    "log10_upper",
-    "log10_estimate",
-    "value_is_exact",
-    "stopped_by",
-)
+
+Rows = Iterator[tuple[str, str]]
 
 
-def print_result(inputs: Inputs, result: "Result", as_json: bool, **more_json: object) -> None:
-    seconds = inputs.seconds + result.seconds
-    if as_json:
-        fields = {"model": inputs.name, **{name: getattr(result, name) for name in _JSON_FIELDS}, "seconds": seconds}
-        rest = {name: getattr(result, name) for name in ("startup_seconds", "closed_by", "nodes", "assignment")}
-        if len(result.solutions) > 1:
-            rest["solutions"] = [{"log10_value": s.log10_value, "assignment": s.assignment} for s in result.solutions]
-        if inputs.model.cost_limit is not None:
-            rest["cost"] = result.cost
-        if result.interval:
-            rest["interval"] = {
-                name: getattr(result.interval, name) for name in ("log10_lower", "log10_upper", "confidence")
-            }
-        if result.task == "mar":
-            rest["marginals"] = result.marginals and _lists(result.marginals)
-        print_json(fields | rest | more_json)
-        return
-    status = f"{result.status} ({result.closed_by or result.stopped_by})"
-    lines = {"model": inputs.name, "task": result.task.upper(), "status": status}
-    if result.status == "exact" or (result.assignment is not None and result.task != "pr"):
-        caveat = "" if result.value_is_exact or result.status == "exact" else " or more (its sum was not computed)"
-        lines["log10 value"] = f"{result.log10_value:.6f}{caveat}"
-    if result.cost is not None:
-        lines["cost"] = str(result.cost)
-    if result.log10_estimate is not None:
-        lines["log10 estimate"] = f"{result.log10_estimate:.6f} (not proved)"
-    lines["log10 bounds"] = f"{result.log10_lower:.6f} to {result.log10_upper:.6f}"
-    if interval := result.interval:
-        lines[f"{100 * interval.confidence:g}% interval"] = f"{interval.log10_lower:.6f} to {interval.log10_upper:.6f}"
-    if result.nodes:
-        lines["OR nodes"] = str(result.nodes)
-    lines["seconds"] = f"{seconds:.2f}, and {result.startup_seconds:.2f} loading kernels"
-    if result.assignment:
-        lines["assignment"] = describe_assignment(inputs, result.assignment)
-    for place, solution in enumerate(result.solutions[1:], 2):
-        changes = {v: state for v, state in solution.assignment.items() if state != result.solutions[0].assignment[v]}
-        lines[f"solution {place}"] = f"{solution.log10_value:.6f}, with {describe_assignment(inputs, changes)}"
-    if result.marginals is not None:
-        shown = f", the first {_SHOWN} (see --json)" if len(result.marginals) > _SHOWN else ""
-        lines["marginals"] = ("exact" if result.status == "exact" else "approximate") + shown
-        for v, (name, table) in enumerate(list(result.marginals.items())[:_SHOWN]):
-            states = [f"{state}=" if inputs.model.labels else "" for state in inputs.model.states_of(v)[:_SHOWN]]
-            shares = " ".join(f"{state}{p:.6g}" for state, p in zip(states, table, strict=False))
-            lines[f"  {printable(name)}"] = shares + " ..." * (len(table) > _SHOWN)
-    print_fields(lines)
+def print_line(line: Line, as_json: bool, model: "Model | None" = None) -> None:
+    """The model lends the names that the line lacks."""
+    for each in line.get("cases", [line]):
+        if as_json:
+            print_json(each)
+        else:
+            print_fields(dict(itertools.chain(_summary(each), _answers(each, model))))
 
 
-def print_cases(inputs: Inputs, table: "Cases", as_json: bool) -> None:
-    """As CSV, or as one JSON object for each case."""
-    if not as_json:
-        for line in table.csv():
-            click.echo(printable(line) if sys.stdout.isatty() else line)
-        return
-    values = dict(
-        itertools.islice(table.columns(), 5 if table.task == "mpe" and table.model.cost_limit is not None else 4)
-    )
-    for case in range(len(table)):
-        fields = {"model": inputs.name, "task": table.task, "case": case} | {
-            key: column[case] for key, column in values.items()
-        }
-        marginals = table.marginals(case)
-        print_json(
-            fields
-            | (
-                {"marginals": marginals and _lists(marginals)}
-                if table.task == "mar"
-                else {"assignment": table.assignment(case)}
-            )
-        )
+def print_csv(table: "Cases") -> None:
+    for line in table.csv():
+        click.echo(printable(line) if sys.stdout.isatty() else line)
 
 
-def _lists(marginals: dict[Any, "Floats"]) -> dict[Any, list[float]]:
-    return {name: table.tolist() for name, table in marginals.items()}
+def _summary(line: Line) -> Rows:
+    status, why = line["status"], line.get("closed_by") or line.get("stopped_by")
+    yield "model", line["model"] + (f", case {line['case']}" if "case" in line else "")
+    yield "task", line["task"].upper()
+    yield "status", f"{status} ({why})" if why else status
+    if status == "exact" or (line.get("assignment") is not None and line["task"] != "pr"):
+        exact = line.get("value_is_exact", True) or status == "exact"
+        yield "log10 value", _number(line["log10_value"]) + ("" if exact else " or more (its sum was not computed)")
+    if line.get("cost") is not None:
+        yield "cost", str(line["cost"])
+    if line.get("log10_estimate") is not None:
+        yield "log10 estimate", f"{_number(line['log10_estimate'])} (not proved)"
+    yield "log10 bounds", _range(line)
+    if interval := line.get("interval"):
+        yield f"{100 * interval['confidence']:g}% interval", _range(interval)
+    if line.get("nodes"):
+        yield "OR nodes", str(line["nodes"])
+    if "seconds" in line:
+        yield "seconds", f"{line['seconds']:.2f}, and {line['startup_seconds']:.2f} loading kernels"
 
 
-def describe_assignment(inputs: Inputs, assignment: dict[Any, Any]) -> str:
-    names, pairs = inputs.model.names, list(assignment.items())
-    more = f" and {len(pairs) - _SHOWN} more (see --json)" if len(pairs) > _SHOWN else ""
-    return " ".join(f"{names[v] if names else v}={state}" for v, state in pairs[:_SHOWN]) + more
+def _answers(line: Line, model: "Model | None") -> Rows:
+    if best := line.get("assignment"):
+        yield "assignment", _pairs(best, model)
+    for place, solution in enumerate(line.get("solutions", [])[1:], 2):
+        changes = {v: state for v, state in solution["assignment"].items() if state != line["assignment"][v]}
+        yield f"solution {place}", f"{_number(solution['log10_value'])}, with {_pairs(changes, model)}"
+    if (marginals := line.get("marginals")) is not None:
+        shown = f", the first {_SHOWN} (see --json)" if len(marginals) > _SHOWN else ""
+        yield "marginals", ("exact" if line["status"] == "exact" else "approximate") + shown
+        for v, (name, table) in enumerate(itertools.islice(marginals.items(), _SHOWN)):
+            states = [f"{state}=" for state in model.states_of(v)] if model and model.labels else [""] * len(table)
+            shares = " ".join(f"{state}{p:.6g}" for state, p in zip(states, table[:_SHOWN], strict=False))
+            yield f"  {printable(name)}", shares + " ..." * (len(table) > _SHOWN)
+
+
+def _number(value: float | None, missing: float = -math.inf) -> str:
+    return f"{missing if value is None else value:.6f}"
+
+
+def _range(bounds: Line) -> str:
+    top = -math.inf if bounds.get("status") == "infeasible" else math.inf
+    return f"{_number(bounds['log10_lower'])} to {_number(bounds['log10_upper'], top)}"
+
+
+def _pairs(assignment: dict[Any, Any], model: "Model | None") -> str:
+    names, pairs = model and model.names, itertools.islice(assignment.items(), _SHOWN)
+    more = f" and {len(assignment) - _SHOWN} more (see --json)" if len(assignment) > _SHOWN else ""
+    return " ".join(f"{names[v] if names else v}={state}" for v, state in pairs) + more

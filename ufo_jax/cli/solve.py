@@ -1,23 +1,30 @@
 """`ufo solve` and `ufo score`."""
 
-import math
-from typing import Any
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import ufo_jax as ufo
-from ufo_jax.cli.inputs import SPACES, Inputs, by_name, configured, model_command, order_option, time_options
-from ufo_jax.cli.output import note, progress_line
-from ufo_jax.cli.results import print_cases, print_result
+from ufo_jax.cli import inputs
+from ufo_jax.cli.inputs import SPACES, exit_status, order_option, time_options
+from ufo_jax.cli.output import BAD_INPUT, NO_ANSWER, note, progress_bar, progress_line
+from ufo_jax.cli.results import print_csv, print_line
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import is_replaceable
+from ufo_jax.solve.instances import Instance
+from ufo_jax.solve.lines import cases_line, has_answer, result_line
+
+if TYPE_CHECKING:
+    from ufo_jax.solve.loading import Loaded
 
 _ALGORITHMS = "auto aobb braobb aobf rbfaoo hybrid weighted lds gls be milp daoopt1 daoopt2 daoopt3"
 _FOR_SEARCHES = {"i_bound", "initial", "space"}
-_FOR_MAXIMA = _FOR_SEARCHES | {"algorithm", "solutions", "order", "start", "underflow", "delta"}
 
 
-@model_command("mpe", "mmap", "pr", "mar", takes_cases=True)
+@inputs.models_command("mpe", "mmap", "pr", "mar")
 @time_options
 @click.option("--algorithm", type=click.Choice(_ALGORITHMS.split()), help="[default: auto; aobb with a search option]")
 @click.option("--i-bound", type=int, help="Build the heuristic once, at this i-bound.  [default: let it grow]")
@@ -35,66 +42,90 @@ _FOR_MAXIMA = _FOR_SEARCHES | {"algorithm", "solutions", "order", "start", "unde
 @click.option("--confidence", type=float, help="Of the interval for pr and mar.  [default: 0.95]")
 @click.option("--gap", type=float, help="Bounds this close, in ln, are a proof.  [default: 1e-6]")
 @click.option("--output", metavar="FILE", help="Keep the best answer so far there: a UAI result, or CSV for cases.")
-def solve(inputs: Inputs, as_json: bool, output: str | None, **options: Any) -> int:
+@click.option("--results", metavar="FILE", help="Keep a JSON line for each model there, and go on from what it holds.")
+@click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster, for the models, or the subproblems of one.")
+def solve(instances: list[Instance], as_json: bool, results: str | None, scheduler: str | None, **options: Any) -> int:
     """Find the most probable assignment, of all variables or of a query; the partition function; or marginals."""
-    options = {key: value for key, value in options.items() if value is not None}
-    for key in sorted(options.keys() & (_FOR_MAXIMA if inputs.task in ("pr", "mar") else {"confidence"})):
-        raise InputError(f"--{key.replace('_', '-')} does not go with the task {inputs.task}")
-    options["output"] = output if output and is_replaceable(output) else None
-    if inputs.cases is not None:
-        return _solve_cases(inputs, as_json, output, options)
-    with progress_line() as progress:
-        options |= {"evidence": inputs.evidence, "progress": progress}
-        if inputs.task in ("pr", "mar"):
-            result = (ufo.log_partition if inputs.task == "pr" else ufo.marginals)(inputs.model, **options)
-        elif inputs.query is None:
-            result = ufo.mpe(inputs.model, **_for_maxima(inputs, options))
-        else:
-            result = ufo.marginal_map(inputs.model, inputs.query, **_for_maxima(inputs, options))
-    print_result(inputs, result, as_json)
-    if output and result.can_be_written:
-        result.write(output)  # again, so that a failure sets the exit status
-    elif output:
-        note(f"{output}: not written, because there is no answer to write")
-    return inputs.status(answered=result.has_answer, interrupted=result.stopped_by == "interrupt")
+    options = _keywords({key: value for key, value in options.items() if value is not None})
+    if results and "output" in options:
+        raise InputError("--output does not go with --results")
+    with _client(scheduler) if scheduler else nullcontext() as client:
+        if results or len(instances) > 1:
+            return _solve_many(instances, as_json, results=results, executor=client, **options)
+        return inputs.one_by_one(
+            instances, options, partial(_solve_one, as_json, {"executor": client} if client else {})
+        )
 
 
-@model_command()
+@inputs.model_command()
 @click.argument("assignment", metavar="ASSIGNMENT")
 @time_options
-def score(inputs: Inputs, assignment: str, as_json: bool, **options: Any) -> int:
+def score(loaded: "Loaded", assignment: str, as_json: bool, **options: Any) -> int:
     """Print the value of an assignment, from a result or an evidence file. Variables left out are summed."""
+    from ufo_jax.solve.loading import by_name
+
     with progress_line() as progress:
-        states = by_name(inputs.model, ufo.read_assignment(assignment))
-        result = ufo.score(inputs.model, states, evidence=inputs.evidence, progress=progress, **options)
-    print_result(inputs, result, as_json)
-    return inputs.status(answered=result.has_answer, interrupted=result.stopped_by == "interrupt")
+        states = by_name(loaded.model, ufo.read_assignment(assignment))
+        result = ufo.score(loaded.model, states, evidence=loaded.evidence, progress=progress, **options)
+    print_line(result_line(loaded, result), as_json, loaded.model)
+    return exit_status(answered=result.has_answer, interrupted=result.stopped_by == "interrupt")
 
 
-def _solve_cases(inputs: Inputs, as_json: bool, output: str | None, options: dict[str, Any]) -> int:
-    for key in sorted(options.keys() & (_FOR_MAXIMA | {"confidence", "gap"})):
-        raise InputError(f"--{key.replace('_', '-')} does not go with a table of cases")
-    task: Any = inputs.task
-    table = ufo.solve_cases(inputs.model, inputs.cases, task=task, query=inputs.query, **options)
-    if as_json or not output:
-        print_cases(inputs, table, as_json)
-    if output:
-        table.write(output)
-    unanswered = any(
-        status == "stopped" and value == -math.inf for status, value in zip(table.status, table.log_value, strict=True)
-    )
-    return inputs.status(answered=not unanswered, interrupted=table.stopped_by == "interrupt")
-
-
-def _for_maxima(inputs: Inputs, options: dict[str, Any]) -> dict[str, Any]:
-    from ufo_jax.solve.algorithms import ALGORITHMS
-
+def _keywords(options: dict[str, Any]) -> dict[str, Any]:
+    """Gathers the options that make one object in Python."""
     if "delta" in options:
         if options.get("underflow") != "paper":
             raise InputError("--delta needs --underflow paper")
         options["underflow"] = ufo.PaperUnderflow(options.pop("delta"))
-    if "start" in options:
-        options["start"] = by_name(inputs.model, ufo.read_assignment(options["start"]))
-    name = options.get("algorithm", "aobb" if options.keys() & _FOR_SEARCHES else "auto")
-    options["algorithm"] = configured(ALGORITHMS[name], name, options, *_FOR_SEARCHES)
+    if options.keys() & _FOR_SEARCHES:
+        from ufo_jax.solve.algorithms import ALGORITHMS
+
+        name = options.get("algorithm", "aobb")
+        options["algorithm"] = inputs.configured(ALGORITHMS[name], name, options, *_FOR_SEARCHES)
     return options
+
+
+def _solve_one(as_json: bool, more: dict[str, Any], loaded: "Loaded") -> int:
+    output = loaded.options.get("output")
+    more = more | {"output": output if output and is_replaceable(output) else None}
+    with progress_line() as progress:
+        result = loaded.solve(**more, **({"progress": progress} if loaded.cases is None else {}))
+    line = (result_line if loaded.cases is None else cases_line)(loaded, result)
+    if as_json or loaded.cases is None:
+        print_line(line, as_json, loaded.model)
+    elif not output:
+        print_csv(result)
+    if output and result.can_be_written:
+        result.write(output)  # again, so that a failure sets the exit status
+    elif output:
+        note(f"{output}: not written, because there is no answer to write")
+    return exit_status(answered=has_answer(line), interrupted=result.stopped_by == "interrupt")
+
+
+def _solve_many(instances: list[Instance], as_json: bool, **options: Any) -> int:
+    worst = done = 0
+    with progress_bar() as progress, closing(ufo.solve_many(instances, progress=progress, **options)) as lines:
+        for line in lines:
+            inputs.note_files(line["model"], line.get("evidence_file"), line.get("query_file"))
+            for warning in line.get("warnings", ()):
+                note(f"warning: {warning}")
+            if error := line.get("error"):
+                note(f"error: {error}" if line["model"] in error else f"error: {line['model']}: {error}")
+            if as_json or not error:
+                print_line(line, as_json)
+            worst, done = max(worst, BAD_INPUT if error else 0 if has_answer(line) else NO_ANSWER), done + 1
+    return max(worst, NO_ANSWER * (done < len(instances)))
+
+
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+
+        client = Client(address, set_as_default=False, timeout=10)
+    except ImportError:
+        raise InputError('--scheduler needs Dask, which `pip install ".[dask]"` brings') from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client

@@ -60,6 +60,14 @@ def write_lines(path: FileName, lines: Iterable[str]) -> None:
             draft.unlink()
 
 
+def append_line(path: FileName, line: str) -> None:
+    try:
+        with xopen(path, "at", threads=0, encoding="utf-8") as file:
+            file.write(f"{line}\n")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {_cause(error)}") from None
+
+
 def is_replaceable(path: FileName) -> bool:
     return Path(path).is_file() or not Path(path).exists()
 

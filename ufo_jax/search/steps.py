@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ufo_jax.compiled import hot, kernel
-from ufo_jax.ragged import NONE, Floats, Ints, Records, record_type, sort_falling, span
+from ufo_jax.ragged import Floats, Ints, Records, record_type, sort_falling, span
 from ufo_jax.search.memory import EMPTY, UNSOLVED, Memory, join, new_cell
 from ufo_jax.search.propagation import undo
 from ufo_jax.search.space import Space, expand, give_name, recall, remember, take

@@ -55,7 +55,8 @@ class Lane(DepthFirst):
         self.space.sites["only"] = NONE
         self.space.sites["only"][subproblem.variable] = subproblem.only
         self.cursor["root"], self._path = subproblem.variable, subproblem.path
-        if not _descend(self.space, self.memory, subproblem.path, subproblem.variable):
+        ancestors = self.space.domains.literals["variable"][subproblem.path].astype(np.int64)
+        if not _descend(self.space, self.memory, ancestors, subproblem.path, subproblem.variable):
             root, self.cursor["finished"] = self._frames[subproblem.variable], True
             root["upper"], root["best"], root["solution"] = -math.inf, -math.inf, UNSOLVED
 
@@ -122,10 +123,10 @@ def states_of(setting: Setting, literals: Ints) -> Ints:
 
 
 @kernel
-def _descend(s: Space, memory: Memory, path: Ints, root: int) -> bool:
+def _descend(s: Space, memory: Memory, variables: Ints, path: Ints, root: int) -> bool:
     """Takes the steps that a search takes on its way down. False if propagation fails."""
     for i in range(len(path)):
-        v = np.int64(s.domains.literals[path[i]].variable)
+        v = variables[i]
         recall(s, memory, v)
         expand(s, v)
         give_name(s, memory, v)

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -13,8 +14,8 @@ from ufo_jax.search.frontier import Frontier, Node, bundles
 from ufo_jax.solve.executors import Pool
 from ufo_jax.solve.worker import Report, Task, recipe_of, search_subproblems
 
-TASK_WORK = 5 * 10**8
-_HURRY = 8  # tasks are this much shorter while workers are idle, as a task comes back in parts
+_TASK_WORK = 2 * 10**7, 10**9  # the least and the most
+_WORK_PER_SECOND = 2 * 10**7  # in a task, for each second so far, so that waiting for the last task costs little
 _PAUSE = 0.02  # seconds between looks for new leaves
 _MOST_FAILURES = 3  # for each worker, in a row
 
@@ -43,11 +44,12 @@ class Dispatcher:
         return pickle.dumps(recipe_of(self._setting))
 
     def _run(self) -> None:
+        began = time.monotonic()
         try:
             while not (self._closed.is_set() or self._stopped()):
-                self._hand_out()
-                done = wait(self._flying, _PAUSE, FIRST_COMPLETED).done if self._flying else self._closed.wait(_PAUSE)
-                for future in done if isinstance(done, set) else ():
+                self._hand_out(time.monotonic() - began)
+                self._closed.wait(0 if self._flying else _PAUSE)
+                for future in wait(self._flying, _PAUSE, FIRST_COMPLETED).done:
                     self._take_in(future)
         except Exception as error:
             self._pool.given_up = True
@@ -57,10 +59,10 @@ class Dispatcher:
             future.cancel()
             self._release(leaves)
 
-    def _hand_out(self) -> None:
+    def _hand_out(self, seconds: float) -> None:
         slots = self._pool.slots
         with self._lock:
-            given = hand_out(self._frontier, slots - len(self._flying))
+            given = hand_out(self._frontier, slots - len(self._flying), task_work(seconds))
         for leaves, task in given:
             recipe = self._recipe if self._informed < slots else None
             self._informed += recipe is not None
@@ -68,13 +70,14 @@ class Dispatcher:
         self.idle = max(0, slots - len(self._flying))
 
     def _take_in(self, future: Future[list[Report] | None]) -> None:
-        self._release(leaves := self._flying[future], future.result() if _succeeded(future) else None)
-        del self._flying[future]
-        if not _succeeded(future):
+        failed = future.cancelled() or future.exception() is not None
+        reports = None if failed else future.result()
+        self._release(self._flying.pop(future), reports)
+        if failed:
             self._failures += 1
             if self._failures > _MOST_FAILURES * self._pool.slots:
                 future.result()
-        elif (reports := future.result()) is None:
+        elif reports is None:
             self._informed = min(self._informed, self._pool.slots) - 1
         else:
             self._failures, self.nodes = 0, self.nodes + sum(report.nodes for report in reports)
@@ -85,16 +88,17 @@ class Dispatcher:
             self._lock.notify_all()
 
 
-def _succeeded(future: Future[list[Report] | None]) -> bool:
-    return not future.cancelled() and future.exception() is None
+def task_work(seconds: float) -> int:
+    """A task that runs out of work comes back in parts."""
+    return int(min(max(_WORK_PER_SECOND * seconds, _TASK_WORK[0]), _TASK_WORK[1]))
 
 
-def hand_out(frontier: Frontier, idle: int) -> list[tuple[list[Node], Task]]:
+def hand_out(frontier: Frontier, idle: int, work: int) -> list[tuple[list[Node], Task]]:
     """Leaves that may turn out not to matter go last."""
-    free = sorted((leaf for leaf in frontier.leaves() if not leaf.takers), key=lambda leaf: leaf.early) if idle > 0 else []
-    work = TASK_WORK if sum(not leaf.early for leaf in free) > idle else TASK_WORK // _HURRY
+    leaves = frontier.leaves() if idle > 0 else []
+    free = sorted((leaf for leaf in leaves if not leaf.takers), key=lambda leaf: leaf.early)
     given = bundles(free, idle, work)
-    for leaf in (leaf for leaves in given for leaf in leaves):
+    for leaf in (leaf for run in given for leaf in run):
         leaf.takers += 1
     return [(run, Task([(leaf.subproblem, leaf.threshold) for leaf in run if leaf.subproblem], work)) for run in given]
 

@@ -123,5 +123,3 @@ def submodel(model: Model, variables: Bools) -> Model:
     factors = np.flatnonzero(within_them)
     scopes = model.scopes.take(factors).mapped(np.cumsum(variables) - 1)
     return Model(model.sizes[variables], scopes, model.tables.take(factors))
-
-

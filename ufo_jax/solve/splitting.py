@@ -45,7 +45,9 @@ class SplitSearch:
         self._paused, self._guess, self._shown = deque(self._hands), NOTHING, NOTHING
         self._called, self._running, self._credit = 0, 0, 0.0  # helpers may do as much work as the caller has done
         self._closed = self._out_of_memory = False
-        self._dispatcher = budget.pool and Dispatcher(budget.pool, setting, self._frontier, self._changed, budget.stopped)
+        self._dispatcher = budget.pool and Dispatcher(
+            budget.pool, setting, self._frontier, self._changed, budget.stopped
+        )
 
     def advance(self, work: int, floor: float) -> bool:
         """Like `DepthFirst.advance`. Only this thread's work counts."""

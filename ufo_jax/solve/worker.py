@@ -55,12 +55,15 @@ def run_task(lane: Lane, task: Task) -> list[Report]:
     for subproblem, threshold in task.subproblems:
         nodes, before = lane.nodes, lane.work
         lane.open(subproblem)
-        if not lane.advance(left, threshold):
-            raise MemoryError("a search has run out of its share of the memory limit")
-        outcome, levels = lane.outcome(), list[Level]()
+        work, levels = left, list[Level]()
+        while not (lane.finished or levels):  # a step at a time once the work is done, until there is progress to tell
+            if not lane.advance(work, threshold):
+                raise MemoryError("a search has run out of its share of the memory limit")
+            work, outcome, level = 1, lane.outcome(), lane.split()
+            levels += [level] if level else []
         while lane.work_under(int(lane.cursor["root"])) > _MOST_LOST * task.work and (level := lane.split()):
             levels.append(level)
-        reports.append(Report(outcome, lane.finished, levels, lane.nodes - nodes))
+        reports.append(Report(outcome if levels else lane.outcome(), lane.finished, levels, lane.nodes - nodes))
         if (left := left - (lane.work - before) - _LEAF_WORK) <= 0:
             break
     return reports

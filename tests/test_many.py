@@ -1,0 +1,102 @@
+"""Batches of instances."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import ufo_jax as ufo
+from tests.brute import near, random_case
+
+
+class Fatal(dict):
+    """Evidence that kills the process that reads it."""
+
+    def __len__(self):
+        os._exit(9)
+
+
+@pytest.fixture
+def solve(tmp_path, monkeypatch):
+    """On threads, which start sooner than processes. Returns the lines by name."""
+    monkeypatch.chdir(tmp_path)
+    for name in "abc":
+        ufo.write_uai(ufo.generators.ising_grid(3, seed=ord(name)), f"{name}.uai")
+    with ThreadPoolExecutor(2) as pool:
+        yield lambda *given, **options: {x["model"]: x for x in ufo.solve_many(given, executor=pool, **options)}
+
+
+def stored(path="all.jsonl"):
+    return [json.loads(text) for text in Path(path).read_text().splitlines()]
+
+
+def test_a_bad_file_or_a_dead_worker_costs_only_its_own_line(tmp_path):
+    cases, counts = [random_case(seed) for seed in (1, 2, 3)], []
+    (tmp_path / "bad.uai").write_text("MARKOV 2 x")
+    good = [ufo.Instance(c.model, evidence=c.evidence, query=c.query, task="mmap") for c in cases]
+    given = [ufo.Instance(cases[0].model, evidence=Fatal(), name="fatal"), tmp_path / "bad.uai", *good]
+    lines = {x["model"]: x for x in ufo.solve_many(given, threads=2, progress=lambda *count: counts.append(count))}
+    assert "worker died" in lines["fatal"]["error"] and "bad.uai" in lines[str(given[1])]["error"]
+    for place, case in enumerate(cases, 2):
+        assert lines[f"model {place}"]["log10_value"] == near(case.truth("mmap") / 2.302585092994046, 1e-6)
+    assert counts == [(done, 5) for done in range(6)]
+
+
+def test_each_instance_has_its_own_task_limits_and_companions(solve):
+    Path("b.uai.query").write_text("1 4")
+    Path("b.uai.evid").write_text("1 0 1")
+    lines = solve("a.uai", "b.uai", ufo.Instance("c.uai", task="mar", options={"time_limit": 0}), time_limit=60)
+    assert [lines[f"{name}.uai"]["task"] for name in "abc"] == ["mpe", "mmap", "mar"]
+    assert lines["b.uai"]["log10_value"] == near(ufo.marginal_map(ufo.read("b.uai"), [4], evidence={0: 1}).log10_value)
+    assert lines["c.uai"]["stopped_by"] == "time limit" and lines["a.uai"]["status"] == "optimal"
+
+
+def test_a_rerun_does_only_what_is_new_or_has_changed(solve):
+    first = solve("a.uai", "b.uai", "missing.uai", results="all.jsonl")
+    assert solve("a.uai", "b.uai", results="all.jsonl") == {name: first[name] for name in ("a.uai", "b.uai")}
+    Path("b.uai.evid").write_text("1 0 1")
+    Path("c.uai").rename("missing.uai")
+    second = solve("a.uai", "b.uai", "missing.uai", results="all.jsonl")
+    assert [second[name] == first[name] for name in first] == [name == "a.uai" for name in first]
+    third = solve("a.uai", results="all.jsonl", seed=1)
+    assert third["a.uai"] != second["a.uai"]
+    assert sorted(stored(), key=lambda line: line["model"]) == [line for _, line in sorted((second | third).items())]
+
+
+def test_models_that_differ_in_one_entry_are_told_apart(solve):
+    model = ufo.generators.ising_grid(20)
+    entries = model.log_tables.copy()
+    entries[len(entries) // 2] += 1e-9
+    digests = [
+        solve(m, results="r", time_limit=0)["model 0"]["digest"] for m in (model, model, model.with_log_tables(entries))
+    ]
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_line_cut_short_is_redone_and_a_foreign_file_is_left_alone(solve):
+    solve("a.uai", "b.uai", results="all.jsonl")
+    whole, path = stored(), Path("all.jsonl")
+    path.write_text(path.read_text()[:-30])
+    solve("a.uai", "b.uai", results="all.jsonl")
+    assert stored()[0] == whole[0] and stored()[1]["assignment"] == whole[1]["assignment"]
+    for name, message in (("a.uai", "is an input"), ("c.uai", "line 1: is not a line of a results file")):
+        before = Path(name).read_text()
+        with pytest.raises(ufo.InputError, match=message):
+            solve("a.uai", results=name)
+        assert Path(name).read_text() == before
+
+
+def test_leaving_a_batch_stops_what_is_running():
+    with ThreadPoolExecutor(2) as pool:
+        endless = ufo.generators.random_wcsp(2000, seed=1)
+        lines = ufo.solve_many([endless, ufo.generators.ising_grid(3), endless, endless], executor=pool)
+        assert next(lines)["model"] == "model 1"
+        lines.close()
+
+
+@pytest.mark.parametrize("options", [{"time_limit": -1}, {"colour": 1}, {"threads": 0}, {"memory_limit": "lots"}])
+def test_bad_options_are_refused_at_once(options):
+    with pytest.raises(ufo.InputError):
+        ufo.solve_many(["a.uai"], **options)

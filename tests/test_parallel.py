@@ -1,0 +1,132 @@
+"""One solve on several threads, and on workers."""
+
+import math
+import threading
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import ufo_jax as ufo
+from tests.brute import assert_honest, assert_solved, near, random_case
+from ufo_jax.search.frontier import Frontier
+from ufo_jax.search.heuristic import decode
+from ufo_jax.search.subproblems import Lane, states_of, whole_problem
+from ufo_jax.solve import dispatch, finders, race, splitting, tightening, worker
+from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.problem import Problem
+from ufo_jax.solve.schedule import Guide, begin
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Shares out even the smallest search, in tiny pieces."""
+    for name, value in {"_SLICE": 400, "_BEFORE_HELPERS": 0, "_BEFORE_WORKERS": 0, "_PAUSE": 1e-4}.items():
+        monkeypatch.setattr(splitting, name, value)
+    monkeypatch.setattr(dispatch, "_TASK_WORK", (2000, 2000))
+    monkeypatch.setattr(dispatch, "_PAUSE", 1e-4)
+    monkeypatch.setattr(race, "_ALONE", 0)
+    monkeypatch.setattr(tightening, "_FIRST_EFFORT", 4)
+
+
+@pytest.mark.parametrize("task", ["mpe", "mmap", "pr"])
+def test_a_frontier_has_true_bounds_in_whatever_order_its_leaves_report(task):
+    splits = 0
+    for seed in range(15 if task == "pr" else 60):
+        case, random = random_case(seed), np.random.default_rng(seed)
+        problem = Problem.checked(case.model, case.evidence, case.maximised(task))
+        if not (schedule := begin(Bracket(problem, Budget()), Guide(i_bound=seed % 2))):
+            continue
+        setting, truth = schedule.next_setting(1), case.truth(task)
+        frontier, lanes, flying = Frontier(whole_problem(setting), setting.slack), [Lane(setting), Lane(setting)], []
+        frontier.floor = truth - random.exponential() if seed % 3 else -math.inf
+        while frontier.leaves():
+            assert frontier.root.value - 1e-6 <= truth <= frontier.root.upper + 1e-9
+            flying += dispatch.hand_out(frontier, 4 - len(flying), 400)
+            leaves, given = flying.pop(random.integers(len(flying)))
+            reports = [] if random.random() < 0.2 else worker.run_task(lanes[random.integers(2)], given)
+            dispatch.take_in(leaves, reports)
+            splits += sum(len(report.levels) for report in reports)
+        assert frontier.root.upper == near(truth, 1e-6) and frontier.root.value == near(truth, 1e-6)
+        states = schedule.expand(decode(setting.lookups, states_of(setting, frontier.root.solution)))
+        assert case.value(task, states) == near(truth, 1e-6)
+    assert splits > 100
+
+
+@pytest.mark.parametrize("task", ["mpe", "mmap"])
+@pytest.mark.parametrize("algorithm", ["auto", ufo.AOBB(0, initial="none")])
+def test_threads_and_workers_find_the_optimum(eager, task, algorithm):
+    with ThreadPoolExecutor(2) as workers:
+        for seed in range(24):
+            case, executor = random_case(seed, 13), workers if seed % 2 else None
+            assert_solved(case, task, case.solve(task, algorithm=algorithm, threads=1 + seed % 4, executor=executor))
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("ufo_")]
+
+
+@pytest.mark.parametrize("task", ["mpe", "mmap"])
+def test_bounds_hold_when_threads_are_stopped(eager, task):
+    for seed in range(30):
+        case, calls = random_case(seed, 13), iter(range(seed, -1, -1))
+        result = case.solve(task, algorithm=ufo.AOBB(0), threads=3, stop=lambda calls=calls: not next(calls, 0))
+        assert_honest(case, task, result)
+
+
+def test_a_race_on_threads_agrees_with_one_thread():
+    for model in (ufo.generators.ising_grid(22, coupling=8), ufo.generators.random_wcsp(60, seed=1)):
+        callers = set()
+        several = ufo.mpe(model, threads=4, progress=lambda _, callers=callers: callers.add(threading.get_ident()))
+        assert several.status == "optimal" and several.log_value == near(ufo.mpe(model, threads=1).log_value, 1e-6)
+        assert callers == {threading.get_ident()}
+
+
+def test_an_error_in_a_helper_reaches_the_caller(monkeypatch):
+    def failing(*_):
+        while threading.current_thread() is threading.main_thread():
+            yield race.Step(10**6)
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(finders, "GuidedLocalSearch", None)
+    monkeypatch.setattr("ufo_jax.solve.auto.guided_search", failing)
+    with pytest.raises(ZeroDivisionError):
+        ufo.mpe(ufo.generators.ising_grid(60, coupling=10), threads=2, time_limit=60)
+
+
+def test_solves_in_users_threads_do_not_disturb_each_other():
+    models = [ufo.generators.ising_grid(14, coupling=5, seed=seed % 3) for seed in range(3)] * 2
+
+    def solve(model):
+        best, posterior = ufo.mpe(model, threads=1), ufo.marginals(model, threads=1)
+        return best.assignment, best.nodes, posterior.log_value, posterior.marginals[0].tolist()
+
+    with ThreadPoolExecutor(6) as threads:
+        stopped = threads.submit(ufo.mpe, models[0], time_limit=0)
+        assert list(threads.map(solve, models)) == list(map(solve, models))
+    assert stopped.result().stopped_by == "time limit"
+
+
+class Useless(Executor):
+    def __init__(self, error):
+        self.error, self.calls = error, 0
+
+    def submit(self, *_):
+        self.calls, future = self.calls + 1, Future()
+        if self.error:
+            future.set_exception(self.error)
+        return future
+
+
+@pytest.mark.parametrize("error", [None, RuntimeError("no such module")])
+def test_workers_that_fail_or_never_answer_cost_only_time(eager, error, caplog):
+    model, executor = ufo.generators.ising_grid(7, coupling=5), Useless(error)
+    result = ufo.mpe(model, algorithm=ufo.AOBB(0), executor=executor, threads=1)
+    assert executor.calls and result.status == "optimal" and result.log_value == near(ufo.mpe(model).log_value)
+    assert ("no such module" in caplog.text) == bool(error)
+
+
+def test_a_wrong_executor_or_algorithm_is_refused():
+    model = ufo.generators.ising_grid(3)
+    with pytest.raises(ufo.InputError, match="executor or a Dask client"):
+        ufo.mpe(model, executor="tcp://127.0.0.1:1")
+    with pytest.raises(ufo.InputError, match="cannot be split"):
+        ufo.mpe(model, executor=Useless(None), algorithm="be")

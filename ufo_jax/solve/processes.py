@@ -1,0 +1,62 @@
+"""Local workers for a batch. Each process has a pool to itself, so that its death costs only the job in hand."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from typing import Any
+
+import psutil
+
+from ufo_jax.startup import own_the_process
+
+# loky would take a finished solve's heap for a leak, and start the worker again.
+_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+
+
+class Processes(ThreadPoolExecutor):
+    """Unlike those of `multiprocessing`, loky's workers do not run the caller's script again."""
+
+    def __init__(self, workers: int, threads: int) -> None:
+        super().__init__(workers, "ufo-worker")
+        self._cores, self._pools, self._lock, self._killed = threads, dict[int, Any](), threading.Lock(), False
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
+        return super().submit(self._run, function, arguments)
+
+    def kill(self) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._killed = True
+            for pool in self._pools.values():
+                pool.shutdown(kill_workers=True)
+        self.shutdown()
+
+    def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        import loky
+
+        thread = threading.get_ident()
+        try:
+            with self._lock:
+                if self._killed:
+                    return None
+                if thread not in self._pools:
+                    start = {"initializer": _begin, "initargs": (self._cores, os.getpid()), "env": _ENVIRONMENT}
+                    self._pools[thread] = loky.ProcessPoolExecutor(1, **start)
+                future = self._pools[thread].submit(function, *arguments)
+            return future.result()
+        except BrokenExecutor:
+            with self._lock:
+                self._pools.pop(thread).shutdown(kill_workers=True)
+            raise
+
+
+def _begin(threads: int, parent: int) -> None:
+    def end_with_the_parent() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    own_the_process(threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=end_with_the_parent, daemon=True).start()
