@@ -49,7 +49,7 @@ def batch(instances: list[Instance], time_limit: float, repeats: int) -> None:
         seconds.append(time.perf_counter() - began)
         busy = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - busy
         print(
-            f"{len(files)} models, {' '.join(cores) or 'all cores'}: {seconds[-1]:.1f} s, {busy / seconds[-1]:.2f} cores"
+            f"{len(files)} models, {' '.join(cores) or 'all'}: {seconds[-1]:.1f} s, {busy / seconds[-1]:.2f} cores busy"
         )
     print(f"speed-up {seconds[0] / seconds[1]:.2f}")
 

@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from ufo_jax.cli.main import commands
+
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # pytest already fills the cores, so a test that wants threads asks for them
+os.environ["MPLBACKEND"] = "agg"
 
 
 @pytest.fixture(scope="session")

@@ -120,6 +120,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name == "plots":  # left out of `__all__`, as it needs an extra
+        return importlib.import_module("ufo_jax.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'ufo_jax' has no attribute {name!r}")
     module = importlib.import_module(f"ufo_jax.{_HOMES[name]}")

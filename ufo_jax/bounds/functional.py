@@ -17,6 +17,8 @@ from ufo_jax.bounds.methods import Method
 from ufo_jax.bounds.plan import Pass, Plan
 from ufo_jax.errors import InputError
 from ufo_jax.model.model import MAX_LOG, Model
+from ufo_jax.model.options import format_memory
+from ufo_jax.notebook import html_table
 from ufo_jax.ragged import Bools, Floats
 from ufo_jax.structure.mini_buckets import partition
 from ufo_jax.structure.pseudo_tree import PseudoTree
@@ -68,6 +70,20 @@ class Scheme:
     @property
     def width(self) -> int:
         return self._tree.width
+
+    def __repr__(self) -> str:
+        return f"Scheme({self._method}, width={self.width}, memory={self.memory})"
+
+    def _repr_html_(self) -> str:
+        buckets = self._plan.buckets
+        rows = {
+            "method": self._method,
+            "induced width": self.width,
+            "i-bound": buckets.i_bound,
+            "buckets split": f"{np.count_nonzero(buckets.parts > 1):,} of {len(buckets.parts) - 1:,}",
+            "memory of a state": format_memory(self.memory),
+        }
+        return html_table("Plan", rows.items())
 
     def init(self, log_tables: LogTables) -> State:
         arena, valid = self._arena(self._plan, log_tables)

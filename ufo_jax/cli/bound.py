@@ -7,8 +7,7 @@ import click
 
 import ufo_jax as ufo
 from ufo_jax.cli.inputs import configured, exit_status, model_command, order_option, time_options
-from ufo_jax.cli.output import progress_line
-from ufo_jax.cli.results import print_line
+from ufo_jax.cli.output import print_line, progress_line
 from ufo_jax.solve.lines import result_line
 
 if TYPE_CHECKING:

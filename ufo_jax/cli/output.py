@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ufo_jax.solve.lines import as_json
+from ufo_jax.solve.describing import described, described_point
+from ufo_jax.solve.lines import Line, as_json
 
 if TYPE_CHECKING:
+    from ufo_jax.model.model import Model
+    from ufo_jax.solve.cases import Cases
     from ufo_jax.solve.result import TracePoint
 
 NO_ANSWER, BAD_INPUT = 1, 2  # exit statuses
@@ -32,9 +35,22 @@ def print_json(fields: Mapping[str, object]) -> None:
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
-    width = max(map(len, fields))
+    width = max(len(printable(name)) for name in fields)
     for name, value in fields.items():
-        click.echo(f"{name:{width}}  {printable(value)}")
+        click.echo(f"{printable(name):{width}}  {printable(value)}")
+
+
+def print_line(line: Line, in_json: bool, model: "Model | None" = None) -> None:
+    for each in line.get("cases", [line]):
+        if in_json:
+            print_json(each)
+        else:
+            print_fields(dict(described(each, model.labels, model.names) if model else described(each)))
+
+
+def print_csv(table: "Cases") -> None:
+    for line in table.csv():
+        click.echo(printable(line) if sys.stdout.isatty() else line)
 
 
 @contextmanager
@@ -46,7 +62,7 @@ def progress_line() -> Iterator[Callable[["TracePoint"], None]]:
         from rich.text import Text
 
         with Live(console=Console(stderr=True), transient=True, refresh_per_second=10) as live:
-            yield lambda point: live.update(Text(_describe(point), no_wrap=True))
+            yield lambda point: live.update(Text(described_point(point), no_wrap=True))
         return
     last_seconds, last_bounds = 0.0, (math.nan, math.nan)
 
@@ -54,7 +70,7 @@ def progress_line() -> Iterator[Callable[["TracePoint"], None]]:
         nonlocal last_seconds, last_bounds
         if point.seconds >= last_seconds + _SECONDS_BETWEEN_LINES and (point.lower, point.upper) != last_bounds:
             last_seconds, last_bounds = point.seconds, (point.lower, point.upper)
-            note(_describe(point))
+            note(described_point(point))
 
     yield log
 
@@ -74,8 +90,3 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     ) as bar:
         task = bar.add_task("")
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _describe(point: "TracePoint") -> str:
-    lower, upper = point.lower / math.log(10), point.upper / math.log(10)
-    return f"{point.seconds:6.1f} s  {lower:.4f} <= log10 <= {upper:.4f}  {point.source}"

@@ -10,8 +10,7 @@ import click
 import ufo_jax as ufo
 from ufo_jax.cli import inputs
 from ufo_jax.cli.inputs import SPACES, exit_status, order_option, time_options
-from ufo_jax.cli.output import BAD_INPUT, NO_ANSWER, note, progress_bar, progress_line
-from ufo_jax.cli.results import print_csv, print_line
+from ufo_jax.cli.output import BAD_INPUT, NO_ANSWER, note, print_csv, print_line, progress_bar, progress_line
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import is_replaceable
 from ufo_jax.solve.instances import Instance

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ufo_jax.errors import InputError
 from ufo_jax.model.labels import Labels
+from ufo_jax.notebook import html_table
 from ufo_jax.ragged import Floats, Ints, Ragged, from_matrix, stack, starts
 
 MAX_STATES = 2**26  # over all variables
@@ -157,6 +158,18 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.n_variables} variables, {self.n_factors} factors)"
+
+    def _repr_html_(self) -> str:
+        def spread(counts: Ints) -> str:
+            return " to ".join(map(str, np.unique([counts.min(), counts.max()]))) if len(counts) else "no"
+
+        rows = [
+            ("variables", f"{self.n_variables:,}, with {spread(self.sizes)} states"),
+            ("factors", f"{self.n_factors:,}, over {spread(self.scopes.lengths)} variables"),
+            ("entries", f"{len(self.log_tables):,}, of which {np.isinf(self.log_tables).sum():,} are zeros"),
+        ]
+        names = self.names or (self.labels and self.labels.variables)
+        return html_table("Model", rows + ([("names", ", ".join(map(str, names[:300])))] if names else []))
 
 
 def covered(scopes: Ragged, n_variables: int) -> Ragged:

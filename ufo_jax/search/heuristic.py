@@ -118,7 +118,7 @@ def _decode(h: Lookups, states: Ints, noise: Floats, scores: Floats, entries: In
 
 def look_up(h: Lookups, partials: Ints) -> Floats:
     """An upper bound for each row of states, with NONE for a free variable. A variable below a free one is free."""
-    rows, bounds = np.pad(partials, ((0, 0), (0, 1))), np.zeros(len(partials))
+    rows, bounds = np.ascontiguousarray(np.pad(partials, ((0, 0), (0, 1)))), np.zeros(len(partials))
     _look_up(h, rows, bounds, np.zeros(h.sizes.max()), np.empty(len(h.buckets.items), np.int64))
     return bounds
 

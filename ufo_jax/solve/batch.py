@@ -16,6 +16,7 @@ from ufo_jax.errors import InputError
 from ufo_jax.model.model import Model, stacked_log_tables
 from ufo_jax.model.observations import Evidence, masked_entries, partial_assignments
 from ufo_jax.model.restriction import Restriction
+from ufo_jax.notebook import html_columns
 from ufo_jax.ragged import NONE, Floats, Ints, Ragged
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.bounding import BoundResult, bound, plan_within
@@ -88,6 +89,9 @@ class Batch(Log10Bounds[Floats]):
     stopped_by: StopCause | None
     seconds: float
     heuristics: Heuristics | None = field(repr=False)  # None for a lower bound
+
+    def _repr_html_(self) -> str:
+        return html_columns("Batch", [(name, getattr(self, name)) for name in ("log10_lower", "log10_upper")])
 
 
 def bound_batch(

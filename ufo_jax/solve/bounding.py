@@ -50,7 +50,8 @@ def bound(
     budget, problem = Budget(**limits), Problem.of_task(model, task, evidence, query)
     if order is not None and method is None:
         raise InputError("an order goes with a named method")
-    bracket = Bracket(problem, budget, progress=progress)
+    bracket = Bracket(problem, budget)
+    bracket.report_to(progress)
     with budget.running():
         if method is None:
             tighten(bracket, sums=task == "mmap")

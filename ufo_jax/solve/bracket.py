@@ -14,6 +14,7 @@ from ufo_jax.model.options import non_negative
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import NONE, Bools, Ints
 from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.describing import described_point
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.result import Result, Solution, Status, Task, TracePoint
 
@@ -29,13 +30,9 @@ class Favourite(NamedTuple):
 
 
 class Bracket:
-    def __init__(
-        self, problem: Problem, budget: Budget, gap: float = 1e-6, progress: Callable[[TracePoint], None] | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, budget: Budget, gap: float = 1e-6) -> None:
         if not _LEAST_GAP <= non_negative(gap, "the gap") < 1e300:
             raise InputError(f"the gap must be finite, and at least {_LEAST_GAP:g} to stay above rounding, not {gap}")
-        if progress:
-            budget.on_check = lambda: progress(self.trace[-1]._replace(seconds=budget.seconds))
         self.problem, self.budget, self.gap = problem, budget, gap
         self.lower, self.upper = -math.inf, math.inf
         self.incumbent: Ints | None = None  # [variable]; only the query's states count
@@ -69,6 +66,16 @@ class Bracket:
     @property
     def free_memory(self) -> int:
         return self.problem.free_memory(self.budget.memory)
+
+    def report_to(self, progress: Callable[[TracePoint], None] | None) -> None:
+        """With no callback, to a notebook if there is one."""
+
+        def now() -> TracePoint:
+            return self.trace[-1]._replace(seconds=self.budget.seconds)
+
+        self.budget.status = None if progress else lambda: described_point(now())
+        if progress:
+            self.budget.on_check = lambda: progress(now())
 
     def done(self) -> bool:
         return self.closed or self.budget.stopped()

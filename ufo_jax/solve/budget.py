@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ufo_jax.model.options import at_least, non_negative
+from ufo_jax.notebook import LiveLine
 from ufo_jax.solve.crew import Crew
 from ufo_jax.solve.machine import parse_memory
 from ufo_jax.startup import this_thread
@@ -47,6 +48,8 @@ class Budget:
         self.cause: StopCause | None = None
         self.called_off = False  # stops other threads, whose work is no longer needed
         self.on_check: Callable[[], None] = lambda: None
+        self.status: Callable[[], str] | None = lambda: f"{self.seconds:6.1f} s"  # for a notebook
+        self._line = LiveLine()
         self._whole: Budget | None = None
         self._stop, self._caller, self._ledger = stop, threading.get_ident(), this_thread.ledger
         self._began, self._startup_before = self._ledger.book(0)
@@ -81,6 +84,8 @@ class Budget:
             self.stop(self._whole.cause or "method")
         elif not self._whole and threading.get_ident() == self._caller:
             self.on_check()
+            if self.status:
+                self._line.show(self.status)
             if self._stop and self._stop():
                 self.cause = "interrupt"
         if self.seconds_left <= 0:
@@ -107,6 +112,7 @@ class Budget:
         finally:
             for number in taken:
                 signal.signal(number, _DEFAULT_HANDLERS[number])
+            self._line.close()
             self.called_off = True
             self.crew.dismiss()
             self.called_off = False

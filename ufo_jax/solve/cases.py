@@ -22,6 +22,7 @@ from ufo_jax.formats.files import FileName, check_writable, write_lines
 from ufo_jax.model.model import Model
 from ufo_jax.model.observations import observed_states, partial_assignments, task_query
 from ufo_jax.model.options import format_memory, named
+from ufo_jax.notebook import html_columns
 from ufo_jax.ragged import NONE, Floats, Ints, Ragged, from_matrix
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.budget import Budget, Limits, StopCause
@@ -87,6 +88,9 @@ class Cases:
             yield variables[v], [names[state] for state in column.tolist()]
         literals = (f"{name}={state}" for v, name in enumerate(variables) for state in model.states_of(v))
         yield from zip(literals, (column.tolist() for column in self.probabilities.T), strict=False)
+
+    def _repr_html_(self) -> str:
+        return html_columns("Cases", self.columns())
 
     def to_pandas(self) -> Any:
         import pandas
@@ -211,6 +215,7 @@ def _one_by_one(table: Cases, observed: Ints, budget: Budget) -> None:
             "time_limit": max(0.0, budget.seconds_left / (len(table) - row)),
             "memory_limit": budget.memory,
             "seed": budget.seed,
+            "progress": lambda _: None,  # a notebook shows one line for all the cases
             "threads": 1 + budget.crew.helpers,
             "stop": lambda: budget.stopped() and budget.cause == "interrupt",
         }

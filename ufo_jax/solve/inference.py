@@ -125,7 +125,8 @@ class _Run:
     ) -> None:
         if not 0 < non_negative(confidence, "the confidence") < 1:
             raise InputError(f"the confidence must lie strictly between 0 and 1, not {confidence}")
-        self.bracket, self.confidence, self._task = Bracket(problem, Budget(**limits), gap, progress), confidence, task
+        self.bracket, self.confidence, self._task = Bracket(problem, Budget(**limits), gap), confidence, task
+        self.bracket.report_to(progress)
         self.saver = Saver(output, self.bracket.budget, self.result)
         self.summation: Summation | None = None
         self.tables: Floats | None = None  # [literal] exact marginals

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ufo_jax.bounds.fitting import Fitter
 from ufo_jax.model.model import Model
 from ufo_jax.model.observations import Evidence
+from ufo_jax.notebook import html_fields
 from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.problem import Problem
 from ufo_jax.structure.ordering import OrderSearch
@@ -26,6 +27,8 @@ class Info:
     exact_memory: float  # bytes for bucket elimination
     i_bound: int | None  # the largest that a solve could use within the memory limit
     i_bound_memory: float | None
+
+    _repr_html_ = html_fields
 
 
 def info(

@@ -14,17 +14,18 @@ if TYPE_CHECKING:
 
 Line = dict[str, Any]
 
-_FIRST = "task status log10_value log10_lower log10_upper log10_estimate value_is_exact stopped_by"
-_LATER = "startup_seconds closed_by nodes assignment"
+_VALUES = "task status log10_value log10_lower log10_upper log10_estimate value_is_exact"
 
 
 def result_line(loaded: "Loaded", result: "Result") -> Line:
-    line = {"model": loaded.name, **_fields(result, _FIRST), "seconds": loaded.seconds + result.seconds}
-    line |= _fields(result, _LATER)
+    line = {"model": loaded.name} | result_fields(result) | {"seconds": loaded.seconds + result.seconds}
+    return line | ({} if loaded.model.cost_limit is None else {"cost": result.cost})
+
+
+def result_fields(result: "Result") -> Line:
+    line = _fields(result, f"{_VALUES} stopped_by seconds startup_seconds closed_by nodes assignment")
     if len(result.solutions) > 1:
         line["solutions"] = [_fields(solution, "log10_value assignment") for solution in result.solutions]
-    if loaded.model.cost_limit is not None:
-        line["cost"] = result.cost
     if result.interval:
         line["interval"] = _fields(result.interval, "log10_lower log10_upper confidence")
     if result.task == "mar":

@@ -8,13 +8,14 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ufo_jax.errors import InputError, InputWarning
 from ufo_jax.formats.files import FileName
 from ufo_jax.model.options import at_least
+from ufo_jax.notebook import LiveLine
 from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.executors import Link, Pool
 from ufo_jax.solve.instances import Instance, is_file_name
@@ -54,7 +55,7 @@ def solve_many(
     threads = None if threads is None else at_least(1, threads, "the number of threads")
     pool = None if executor is None else Pool(executor)
     journal = None if results is None else Journal(results, (file for job in jobs for file in job.files))
-    return _counted(_lines(jobs, pool, threads, journal), len(jobs), progress or (lambda *_: None))
+    return _counted(_lines(jobs, pool, threads, journal), len(jobs), progress)
 
 
 def _prepared(given: "Instance | Model | FileName", place: int, task: Any, options: dict[str, Any]) -> Instance:
@@ -68,13 +69,14 @@ def _prepared(given: "Instance | Model | FileName", place: int, task: Any, optio
 
 
 def _counted(
-    lines: Generator[Line, None, None], total: int, progress: Callable[[int, int], None]
+    lines: Generator[Line, None, None], total: int, progress: Callable[[int, int], None] | None
 ) -> Generator[Line, None, None]:
-    with ExitStack() as stack:
-        stack.callback(lines.close)
-        progress(0, total)
+    live = LiveLine()
+    report = progress or (lambda done, _: live.show(lambda: f"{done} of {total} done"))
+    with closing(lines), closing(live):
+        report(0, total)
         for done, line in enumerate(lines, 1):
-            progress(done, total)
+            report(done, total)
             yield line
 
 

@@ -8,8 +8,11 @@ from ufo_jax.errors import InputError
 from ufo_jax.formats.files import FileName
 from ufo_jax.formats.results import write_assignment, write_marginals, write_partition
 from ufo_jax.model.labels import Labels
+from ufo_jax.notebook import html_table
 from ufo_jax.ragged import Floats, Ints
 from ufo_jax.solve.budget import StopCause
+from ufo_jax.solve.describing import described
+from ufo_jax.solve.lines import result_fields
 
 Task = Literal["mpe", "mmap", "pr", "mar"]
 Status = Literal["optimal", "exact", "stopped", "infeasible"]
@@ -110,6 +113,9 @@ class Result(Log10Bounds[float]):
     def can_be_written(self) -> bool:
         """The result format can say that a sum is zero, but not that there is no assignment or distribution."""
         return self.has_answer and (self.status != "infeasible" or self.task == "pr")
+
+    def _repr_html_(self) -> str:
+        return html_table("Result", described(result_fields(self) | {"cost": self.cost}, self.labels))
 
     def write(self, path: FileName) -> None:
         """Writes the answer in the UAI 2022 result format."""

@@ -105,7 +105,8 @@ def _optimise(
     if count > 1 and deletion:
         raise InputError("the best solutions cannot be ranked under the paper's underflow")
     model, report = problem.model, progress and (lambda point: progress(allowed_point(model, point)))
-    bracket = Bracket(problem, Budget(**limits), gap, report)
+    bracket = Bracket(problem, Budget(**limits), gap)
+    bracket.report_to(report)
     bracket.budget.pool = None if executor is None else Pool(executor)
     if task == "mpe" and has_whole_costs(model):
         bracket.gap = WHOLE_GAP if model.limit_binds else max(gap, WHOLE_GAP)  # a forbidden total must not pass

@@ -15,6 +15,7 @@ import numpy as np
 from ufo_jax.errors import InputError
 from ufo_jax.model.model import Model
 from ufo_jax.model.options import format_memory, non_negative
+from ufo_jax.notebook import html_fields
 from ufo_jax.oracles.sat import Answer, satisfy
 from ufo_jax.ragged import Bools, Ints
 from ufo_jax.solve.budget import Budget
@@ -37,6 +38,8 @@ class Threshold:
     model: Model = field(repr=False)  # the original with the entries below the threshold set to zero
     witness: dict[Any, Any] | None = field(repr=False)
     witness_states: Ints | None = field(repr=False)  # [variable] the same, by index
+
+    _repr_html_ = html_fields
 
     @property
     def threshold(self) -> float:

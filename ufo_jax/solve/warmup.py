@@ -16,11 +16,17 @@ from ufo_jax.search.annealing import Annealer
 from ufo_jax.search.branching import Branching
 from ufo_jax.search.chains import Chains
 from ufo_jax.search.deletion import affordable_literals
+from ufo_jax.search.subproblems import Lane, whole_problem
 from ufo_jax.solve.algorithms import BRAOBB, Weighted
 from ufo_jax.solve.batch import bound_batch
 from ufo_jax.solve.bounding import bound
+from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.inference import marginals
+from ufo_jax.solve.problem import Problem
+from ufo_jax.solve.schedule import Guide, begin
 from ufo_jax.solve.tasks import mpe, threshold
+from ufo_jax.solve.worker import Task, run_task
 from ufo_jax.startup import jax_disk_cache
 from ufo_jax.structure.graph import primal_graph, short_cycles
 from ufo_jax.structure.mini_buckets import Limit, partition
@@ -39,10 +45,17 @@ def warmup() -> None:
     mpe(model, algorithm=Weighted(1, initial="gls"), time_limit=0.05)
     mpe(random_wcsp(6), solutions=2)
     threshold(model)
+    _use_a_lane(model)
     _use_the_engines(ising_grid(5))
     _use_the_sums(ising_grid(5))
     bound(model, time_limit=0.1)
     bound_batch(model, evidence=[{0: 0}, {}] * 32).heuristics[0].lookup([{}])  # type: ignore[index]
+
+
+def _use_a_lane(model: Model) -> None:
+    schedule = begin(Bracket(Problem.checked(model, None, None), Budget()), Guide(i_bound=1))
+    if setting := schedule and schedule.next_setting(1):
+        run_task(Lane(setting), Task([(whole_problem(setting), -np.inf)], 1))
 
 
 def _use_the_sums(model: Model) -> None:

@@ -1,42 +1,37 @@
-"""A result's line, as text for people or as JSON for programs."""
+"""A result's line as rows of text, for a terminal or a notebook."""
 
 import itertools
 import math
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from ufo_jax.cli.output import print_fields, print_json, printable
 from ufo_jax.solve.lines import Line
 
 if TYPE_CHECKING:
-    from ufo_jax.model.model import Model
-    from ufo_jax.solve.cases import Cases
+    from ufo_jax.model.labels import Labels
+    from ufo_jax.solve.result import TracePoint
 
 _SHOWN = 30  # variables of an assignment
 
 Rows = Iterator[tuple[str, str]]
 
 
-def print_line(line: Line, as_json: bool, model: "Model | None" = None) -> None:
-    """The model lends the names that the line lacks."""
-    for each in line.get("cases", [line]):
-        if as_json:
-            print_json(each)
-        else:
-            print_fields(dict(itertools.chain(_summary(each), _answers(each, model))))
+def described(line: Line, labels: "Labels | None" = None, names: Sequence[str] | None = None) -> Rows:
+    """`labels` and `names` are the model's, and lend what the line lacks."""
+    yield from _summary(line)
+    yield from _assignments(line, names)
+    yield from _marginals(line, labels)
 
 
-def print_csv(table: "Cases") -> None:
-    for line in table.csv():
-        click.echo(printable(line) if sys.stdout.isatty() else line)
+def described_point(point: "TracePoint") -> str:
+    lower, upper = point.lower / math.log(10), point.upper / math.log(10)
+    return f"{point.seconds:6.1f} s  {lower:.4f} <= log10 <= {upper:.4f}  {point.source}"
 
 
 def _summary(line: Line) -> Rows:
     status, why = line["status"], line.get("closed_by") or line.get("stopped_by")
-    yield "model", line["model"] + (f", case {line['case']}" if "case" in line else "")
+    if "model" in line:
+        yield "model", line["model"] + (f", case {line['case']}" if "case" in line else "")
     yield "task", line["task"].upper()
     yield "status", f"{status} ({why})" if why else status
     if status == "exact" or (line.get("assignment") is not None and line["task"] != "pr"):
@@ -55,19 +50,22 @@ def _summary(line: Line) -> Rows:
         yield "seconds", f"{line['seconds']:.2f}, and {line['startup_seconds']:.2f} loading kernels"
 
 
-def _answers(line: Line, model: "Model | None") -> Rows:
+def _assignments(line: Line, names: Sequence[str] | None) -> Rows:
     if best := line.get("assignment"):
-        yield "assignment", _pairs(best, model)
+        yield "assignment", _pairs(best, names)
     for place, solution in enumerate(line.get("solutions", [])[1:], 2):
         changes = {v: state for v, state in solution["assignment"].items() if state != line["assignment"][v]}
-        yield f"solution {place}", f"{_number(solution['log10_value'])}, with {_pairs(changes, model)}"
+        yield f"solution {place}", f"{_number(solution['log10_value'])}, with {_pairs(changes, names)}"
+
+
+def _marginals(line: Line, labels: "Labels | None") -> Rows:
     if (marginals := line.get("marginals")) is not None:
-        shown = f", the first {_SHOWN} (see --json)" if len(marginals) > _SHOWN else ""
+        shown = f", the first {_SHOWN}" if len(marginals) > _SHOWN else ""
         yield "marginals", ("exact" if line["status"] == "exact" else "approximate") + shown
         for v, (name, table) in enumerate(itertools.islice(marginals.items(), _SHOWN)):
-            states = [f"{state}=" for state in model.states_of(v)] if model and model.labels else [""] * len(table)
+            states = [f"{state}=" for state in labels.states[v] or range(len(table))] if labels else [""] * len(table)
             shares = " ".join(f"{state}{p:.6g}" for state, p in zip(states, table[:_SHOWN], strict=False))
-            yield f"  {printable(name)}", shares + " ..." * (len(table) > _SHOWN)
+            yield f"  {name}", shares + " ..." * (len(table) > _SHOWN)
 
 
 def _number(value: float | None, missing: float = -math.inf) -> str:
@@ -79,7 +77,7 @@ def _range(bounds: Line) -> str:
     return f"{_number(bounds['log10_lower'])} to {_number(bounds['log10_upper'], top)}"
 
 
-def _pairs(assignment: dict[Any, Any], model: "Model | None") -> str:
-    names, pairs = model and model.names, itertools.islice(assignment.items(), _SHOWN)
-    more = f" and {len(assignment) - _SHOWN} more (see --json)" if len(assignment) > _SHOWN else ""
+def _pairs(assignment: dict[Any, Any], names: Sequence[str] | None) -> str:
+    pairs = itertools.islice(assignment.items(), _SHOWN)
+    more = f" and {len(assignment) - _SHOWN} more" if len(assignment) > _SHOWN else ""
     return " ".join(f"{names[v] if names else v}={state}" for v, state in pairs) + more
