@@ -173,3 +173,22 @@ def test_the_command_runs_exactly_what_it_is_given(run_ufo):
     assert named["trace"][0][1] is None
     assert json.loads(run_ufo(*words).stdout)["status"] == "exact"
     assert "does not go with mbe" in run_ufo(*words, "--method", "mbe", "--iterations", 3).stderr
+
+
+def test_a_bucket_with_many_children_costs_wmb_jg_no_more_than_their_number():
+    def copies(count):
+        grid = ufo.generators.ising_grid(3, coupling=2)
+        factors = [(np.add(scope, 9 * i), table) for i in range(count) for scope, table in grid.factors()]
+        order = [9 * i + v for i in range(count) for v in range(9)]
+        model = ufo.Model.from_factors([2] * 9 * count, factors, log=True)
+        return ufo.bound(model, task="pr", method=ufo.WMBJG(1, iterations=4), order=order)
+
+    one, some, many = copies(1), copies(30), copies(300)
+    assert many.iterates == near(300 * np.array(one.iterates), 1e-6)
+    assert many.heuristic.runner.plan.memory < 11 * some.heuristic.runner.plan.memory
+
+
+def test_a_named_method_can_be_stopped_while_it_plans():
+    large, calls = ufo.generators.ising_grid(100), iter(range(10**6))
+    result = ufo.bound(large, method=ufo.WMBJG(3), order=range(10**4), stop=lambda: next(calls) > 1)
+    assert result.stopped_by == "interrupt" and result.iterates == () and result.heuristic is None

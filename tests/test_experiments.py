@@ -1,6 +1,10 @@
+import re
 import sys
 
+from click.testing import CliRunner
+
 import ufo_jax as ufo
+from experiments import papers
 from experiments.compare import run_instance
 from experiments.instances import read_table, shifted_geometric_mean
 from experiments.solvers import PROGRAMS, Outcome, run_library
@@ -23,6 +27,16 @@ def test_the_comparison_rescores_every_solver_on_the_original(tmp_path):
     results = run_instance(read_table(tmp_path / "table.csv")[0], solvers, 20)
     assert [10**value for _, value in results.values()] == near([1000, 1000, 80])
     assert all(outcome.proved for outcome, _ in results.values())
+
+
+def test_the_papers_tables_set_our_figures_beside_theirs(tmp_path, monkeypatch):
+    monkeypatch.setattr(papers, "pin_to_one_core", list)
+    model = ufo.Model.from_factors([2, 2], [((0, 1), [1, 9, 40, 60])])
+    ufo.write_uai(model, tmp_path / "Segmentation_12.uai.gz")
+    (tmp_path / "Segmentation_12.uai.query").write_text("1 0")
+    first, second = (CliRunner().invoke(papers.main, [name, str(tmp_path)]).stdout for name in ("ufo", "ilp"))
+    assert re.search(r"Segmentation_12 +-36.7 +3 +2.0", first)
+    assert re.search(r"Segmentation, 2( +1, [\d.]+){3} +./1 +7.12 +0.26", second)
 
 
 def test_the_shifted_geometric_mean():

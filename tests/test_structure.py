@@ -37,7 +37,9 @@ def test_each_step_takes_a_variable_of_least_fill(seed):
     model, rng = ufo.generators.random_wcsp(30, degree=2 + seed / 2, seed=seed), np.random.default_rng(seed)
     weights, last = rng.integers(1, 4, 30), rng.random(30) < 0.3
     graph = primal_graph(model.sizes, model.scopes)
-    attempt = min_fill(graph, last, weights, np.ones(30), rng.random(30), cutoff=np.inf, room=10**5)
+    attempt = min_fill(
+        graph, last, weights, np.ones(30), rng.random(30), cutoff=np.inf, room=10**5, hurried=lambda: False
+    )
     for v, now in eliminate_by_hand(model, attempt.order):
         missing = {u: [p for p in itertools.combinations(now[u], 2) if p[0] not in now[p[1]]] for u in now}
         rating = {u: (last[u], sum(weights[a] * weights[b] for a, b in missing[u])) for u in now}

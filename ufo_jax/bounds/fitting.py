@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ufo_jax.bounds.elimination import plan_elimination
 from ufo_jax.bounds.padding import CLASSES
 from ufo_jax.bounds.plan import Plan
+from ufo_jax.bounds.stopping import unless
 from ufo_jax.ragged import Bools, Ragged
 from ufo_jax.structure.mini_buckets import Limit, MiniBuckets, partition
 from ufo_jax.structure.pseudo_tree import PseudoTree
@@ -43,6 +44,9 @@ class Fitter:
         return self._strongest([Limit(cells=2.0**bits) for bits in range(most_bits + 1)], entries)
 
     def _strongest(self, limits: Sequence[Limit], entries: float) -> Plan | None:
+        return unless(self.stopped, lambda: self._fit(limits, entries))
+
+    def _fit(self, limits: Sequence[Limit], entries: float) -> Plan | None:
         """Bisects on the messages alone, then steps down until scratch and code fit as well."""
         split = functools.lru_cache(2)(lambda limit: partition(self.scopes, self.tree, limit))
 

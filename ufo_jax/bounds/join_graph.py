@@ -24,6 +24,7 @@ _COOLING = 0.1  # the part of the way to the last temperature, in log, that each
 _LEAST_SHARE = 0.002  # smaller weights gain little, and make the steps unstable
 _FAINTEST = 25.0  # beliefs are raised to exp(−this), or the shifts of hopeless states would grow without end
 _DECAY = 0.8  # of the weights' step, so that they settle and the shifts can follow
+_MANY_CHILDREN = 8
 _TILT = 0.05  # entropies are taken as Rényi's of order 1 − this, which a power sum can compute
 
 
@@ -59,6 +60,10 @@ class _JoinGraph:
         self.parent = np.append(buckets.home[buckets.n_factors :], len(variable) - 1)
         self.context = np.full(len(variable), build.zero)
         self.context[self.live] = build.tables(buckets.messages.take(self.live))
+
+        # A mini-bucket with many children adds up its inputs once, or planning would grow with their square.
+        self._crowded = np.flatnonzero(np.bincount(self.parent[self.live[:-1]]) > _MANY_CHILDREN)
+        self._gathered = build.tables(buckets.clusters.take(self._crowded), lifetime=self._crowded)
 
         first, last = map(math.log, steps.temperatures)
         self.log_temperature, self.keep, self.chill = build.scalars([first, 1 - _COOLING, _COOLING * last]).tolist()
@@ -101,11 +106,19 @@ class _JoinGraph:
     def backward(self) -> None:
         """context = w / wₚ · (the parent's log belief on the message's scope, times wₚ) − message."""
         build, tables, rows = self.build, self.tables, self.live[:-1]
-        when, parent, root = len(self.parent) - rows, self.parent[rows], self.live[-1:]
+        parent, root, when = self.parent[rows], self.live[-1:], len(self.parent) - self.parent[rows]
         context, ratio = self.context[rows], self.spare[rows]
         build.contract(0, self.context[root], [(build.minus_one, tables.message[root])])
-        belief = [*tables.terms(parent), (build.one, self.context[parent]), (self.lift, self.weight[parent])]
-        build.contract(when, context, belief, self.weight[parent], then=FLOOR)
+        crowded = self._crowded
+        build.contract(len(self.parent) - crowded, self._gathered, tables.terms(crowded))
+        through = np.isin(parent, crowded)
+        for some, held in (
+            (~through, tables.terms(parent[~through])),
+            (through, [(build.one, self._gathered[np.searchsorted(crowded, parent[through])])]),
+        ):
+            above = parent[some]
+            belief = [*held, (build.one, self.context[above]), (self.lift, self.weight[above])]
+            build.contract(when[some], context[some], belief, self.weight[above], then=FLOOR)
         build.contract(when, ratio, [(self.weight[rows], self.inverse[parent])])
         scaled: list[Term] = [(ratio, context), (self.drop, self.weight[rows])]
         build.contract(when, context, [*scaled, (build.minus_one, tables.message[rows])])

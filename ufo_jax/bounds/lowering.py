@@ -17,12 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ufo_jax.bounds.program import PLAIN, PRODUCT, Layout, Program
+from ufo_jax.bounds.stopping import checkpoint
 from ufo_jax.compiled import hot, kernel
 from ufo_jax.ragged import NONE, Ints, Records, filled, record_type, records, sort_falling, span
 
 LANES = 32  # columns in a tile
 _SCRATCH = 2**14  # cells in each of the two scratch tables
 _WORK_BETWEEN_PAUSES = 2**21  # tiles read; about 30 ms
+_AT_ONCE = 2**16  # contractions
 
 
 class Step(NamedTuple):
@@ -106,15 +108,19 @@ def _write(layout: Layout, program: Program, code: NDArray[np.int32], pauses: In
     stride, seen = np.zeros((2, n), np.int64)
     counters = records(1, _COUNTERS, last=NONE)
     arrays = layout.sizes, layout.rank, tables, variables, stride, seen, code, pauses, counters
-    _write_all(_Writer(*arrays, layout.zero, layout.one), program)
+    writer, count = _Writer(*arrays, layout.zero, layout.one), len(program.target)
+    for first in range(0, count, _AT_ONCE):
+        if first:
+            checkpoint()
+        _write_all(writer, program, first, min(first + _AT_ONCE, count))
     return counters[0]
 
 
 @kernel
-def _write_all(w: _Writer, program: Program) -> None:
-    room = len(program.coefficient) + 2
+def _write_all(w: _Writer, program: Program, begin: int, end: int) -> None:
+    room = program.terms.start[end] - program.terms.start[begin] + 2
     tables, coefficients = filled(room, 0), filled(room, 0)  # the terms in hand
-    for c in range(len(program.target)):
+    for c in range(begin, end):
         count = _FIRST
         for j in span(program.terms, c):
             tables[count], coefficients[count] = program.terms.items[j], program.coefficient[j]

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ufo_jax.bounds.stopping import checkpoint
 from ufo_jax.model.model import cells_of
 from ufo_jax.ragged import Floats, Ints, Ragged, from_matrix, stack, starts
 
@@ -97,6 +98,7 @@ class Builder:
         items, coefficients = np.empty((2, start[-1]), np.int64)
         free = start[:-1].copy()
         for (coefficient, _), tables in zip(terms, lists, strict=True):
+            _pause(start[-1])
             owners = tables.owners
             places = (free - tables.start[:-1])[owners] + np.arange(len(owners))
             items[places], coefficients[places] = tables.items, _each(coefficient, count)[owners]
@@ -115,7 +117,9 @@ class Builder:
         self._families = []
         order = np.argsort(np.concatenate(whens), kind="stable")
         terms = stack(*(part.terms for part in parts))
+        _pause(len(terms.items))
         index = Ragged(terms.start, np.arange(len(terms.items))).take(order)
+        _pause(len(terms.items))
         return Program(
             np.concatenate([part.target for part in parts])[order],
             np.concatenate([part.weight for part in parts])[order],
@@ -135,6 +139,11 @@ class Builder:
 
     def constants(self) -> Floats:
         return np.concatenate([np.empty(0), *self._constants])
+
+
+def _pause(terms: int) -> None:
+    if terms > 10**5:
+        checkpoint()
 
 
 def _each(tables: Tables, count: int) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ufo_jax.bounds.padding import size_class
 from ufo_jax.bounds.plan import Pass, Plan, Routine
+from ufo_jax.bounds.stopping import unless
 from ufo_jax.errors import InputError
 from ufo_jax.model.model import Model
 from ufo_jax.ragged import Floats
@@ -86,7 +87,9 @@ class Runner(Generic[Kind]):
     def _run(self, one: Pass | None) -> bool:
         assert self._arena
         if one and one not in self._codes:
-            self._codes[one] = self._device.Code(one, self._class)
+            if not (code := unless(self._stopped, lambda: self._device.Code(one, self._class))):
+                return False
+            self._codes[one] = code
         return not one or self._arena.run(self._codes[one], self._stopped)
 
     def _class_for(self, cells: int, code_length: int) -> int:

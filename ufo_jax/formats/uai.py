@@ -3,15 +3,20 @@
 BAYES is read exactly like MARKOV, and nothing is normalised. A file named .LG holds natural logs.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import FileName, format_suffix, write_lines
 from ufo_jax.formats.scanner import Scanner
 from ufo_jax.model.model import MAX_LOG, Model, scope_fault
+from ufo_jax.ragged import Ragged
 
+_AT_ONCE = 2**16  # numbers
 _LARGEST_LOG = 700.0  # of a number that other programs can read back into a float64
 
 
@@ -49,11 +54,14 @@ def _holds_logs(path: FileName) -> bool:
 
 def _lines(model: Model, logs: bool) -> Iterator[str]:
     yield from ("MARKOV", str(model.n_variables), " ".join(map(str, model.sizes)), str(model.n_factors))
-    for f in range(model.n_factors):
-        scope = model.scopes.row(f).tolist()
-        yield " ".join(map(str, [len(scope), *scope]))
-    for f in range(model.n_factors):
-        table = model.tables.row(f)
-        # Through exp and back, the last digits are noise; without them 0.3 is written as 0.3.
-        words = map(repr, table.tolist()) if logs else map("{:.15g}".format, np.exp(table).tolist())
-        yield f"\n{len(table)}\n{' '.join(words)}"
+    yield from _counted_rows(model.scopes, "{} {}", lambda variables: map(str, variables.tolist()))
+    # Through exp and back, the last digits are noise; without them 0.3 is written as 0.3.
+    word = repr if logs else "{:.15g}".format
+    yield from _counted_rows(model.tables, "\n{}\n{}", lambda x: map(word, (x if logs else np.exp(x)).tolist()))
+
+
+def _counted_rows(rows: Ragged, layout: str, words: Callable[[NDArray[Any]], Iterator[str]]) -> Iterator[str]:
+    pieces = (words(rows.items[first : first + _AT_ONCE]) for first in range(0, len(rows.items), _AT_ONCE))
+    stream = itertools.chain.from_iterable(pieces)
+    for length in rows.lengths.tolist():
+        yield layout.format(length, " ".join(itertools.islice(stream, length))).rstrip()

@@ -96,9 +96,9 @@ class Model:
         """[scope item] How far the table index moves for one state of that variable."""
         return strides_of(self.sizes, self.scopes)
 
-    def factors(self) -> Iterator[tuple[tuple[int, ...], Floats]]:
+    def factors(self, which: Iterable[int] | None = None) -> Iterator[tuple[tuple[int, ...], Floats]]:
         """Each factor's scope and log table, with one axis for each variable."""
-        for f in range(self.n_factors):
+        for f in range(self.n_factors) if which is None else which:
             scope = self.scopes.row(f)
             yield tuple(scope.tolist()), self.tables.row(f).reshape(self.sizes[scope])
 

@@ -84,7 +84,7 @@ def _planned(
 
 def _box(ax: Axes, place: Any, text: str, *, marked: bool) -> Any:
     frame = {"boxstyle": "round", "facecolor": _MARKED if marked else _PLAIN, "edgecolor": "0.4"}
-    style = {"ha": "center", "va": "center", "size": "small", "bbox": frame, "zorder": 2} | AS_TEXT
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": "small", "bbox": frame, "zorder": 2} | AS_TEXT
     return ax.text(place[0], place[1], text, **style).get_bbox_patch()
 
 

@@ -84,9 +84,10 @@ class Graph:
 
 
 def build_graph(model: Model, tree: PseudoTree, allow: Allow) -> Graph:
+    allow(8 * int(tree.context_length.sum()), 0)
     deepest = np.full(model.n_factors, tree.root)
     np.minimum.at(deepest, model.scopes.owners, tree.rank[model.scopes.items])
-    factors, tables, contexts = group(tree.order[deepest], tree.root + 1), list(model.factors()), _contexts(tree)
+    factors, contexts = group(tree.order[deepest], tree.root + 1), _contexts(tree)
     nodes, levels = {tree.root: np.zeros((1, 0), np.int32)}, {}
     for v in tree.order[::-1].tolist():
         own, size, children = nodes.pop(v), tree.sizes[v], tree.children.row(v).tolist()
@@ -94,7 +95,7 @@ def build_graph(model: Model, tree: PseudoTree, allow: Allow) -> Graph:
         column = {u: i for i, u in enumerate([*contexts[v], v])}
         arcs = np.column_stack([np.repeat(own, size, axis=0), np.tile(np.arange(size, dtype=np.int32), len(own))])
         weights = np.zeros(len(arcs))
-        for scope, table in (tables[f] for f in factors.row(v)):
+        for scope, table in model.factors(factors.row(v)):
             weights += table[tuple(arcs[:, column[u]] for u in scope)]
         live, below = weights > -np.inf, np.zeros((len(children), len(arcs)), np.int64)
         for i, child in enumerate(children):

@@ -153,7 +153,8 @@ def _enter(s: Space, stack: Stack, memory: Memory, v: int) -> None:
     for i in range(frame.end - 1, frame.next - 1 if s.sites[v].summed else frame.end, -1):
         stack.tail[i] = tail = combine(s, v, tail, s.scores[stack.agenda[i]])
     cursor.nodes += 1
-    cursor.work += _NODE_WORK + len(span(s.heuristic.buckets, v)) * (_TABLE_WORK + s.heuristic.sizes[v])
+    size = s.heuristic.sizes[v]  # many states lie far apart in a table, and take long to sort
+    cursor.work += _NODE_WORK + len(span(s.heuristic.buckets, v)) * (_TABLE_WORK + size + size * size // 100)
 
 
 @hot

@@ -88,7 +88,7 @@ class Batch(Log10Bounds[Floats]):
     assignments: Ints  # [row, variable] decoded, for every variable
     stopped_by: StopCause | None
     seconds: float
-    heuristics: Heuristics | None = field(repr=False)  # None for a lower bound
+    heuristics: Heuristics | None = field(repr=False)  # None for a lower bound, or if stopped while planning
 
     def _repr_html_(self) -> str:
         return html_columns("Batch", [(name, getattr(self, name)) for name in ("log10_lower", "log10_upper")])
@@ -113,26 +113,18 @@ def bound_batch(
     budget, scheme = Budget(**limits), as_method(method)
     instances = _instances(Problem.of_task(model, task, None, query), evidence, log_tables)
     model.require_no_limit("a batch of bounds")
-    plan = plan_within(instances.shared, instances.restriction, scheme, order, budget)
     rows = len(instances.observed)
     bounds, terms = np.full(rows, -math.inf if scheme.lower else math.inf), np.full(rows, -math.inf)
     assignments = np.full((rows, model.n_variables), NONE)
-    together = (
-        BATCH * plan.memory <= instances.shared.memory_shares(budget.memory).arena and BATCH * plan.cells <= CLASSES[-1]
-    )
-    width = BATCH if together and rows > BATCH // 2 else 1
-    runner = Runner(plan, budget.stopped, (width,) if width > 1 else ())
     with budget.running():
-        for first in range(0, rows, width):
-            chunk = np.minimum(first + np.arange(width), rows - 1)
-            if not _run_chunk(runner, instances, scheme, chunk, bounds, assignments):
-                break
-            for row in set(chunk.tolist()):
-                terms[row] = instances.shared.model.entries(assignments[row], instances.tables[row]).sum()
+        if plan := plan_within(instances.shared, instances.restriction, scheme, order, budget):
+            _run_rows(plan, instances, scheme, budget, bounds, assignments)
+    for row in np.flatnonzero((assignments != NONE).all(1)).tolist():
+        terms[row] = instances.shared.model.entries(assignments[row], instances.tables[row]).sum()
     lower, upper = (
         (np.maximum(bounds, terms), np.full(rows, math.inf)) if scheme.lower else (terms, np.maximum(bounds, terms))
     )
-    heuristics = None if scheme.lower else Heuristics(instances, plan, scheme.iterations)
+    heuristics = None if scheme.lower or not plan else Heuristics(instances, plan, scheme.iterations)
     return Batch(lower, upper, assignments[:, : len(model.variables)], budget.cause, budget.seconds, heuristics)
 
 
@@ -181,6 +173,16 @@ def _instances(
     shared = replace(problem, observed=np.where((observed != NONE).all(axis=0), 0, NONE))
     rows = [tables[0]] * len(observed) if log_tables is None else list(tables)
     return _Instances(shared, shared.conditioned(), rows, observed)
+
+
+def _run_rows(plan: Plan, instances: _Instances, scheme: Method, budget: Budget, bounds: Floats, states: Ints) -> None:
+    rows, arena = len(bounds), instances.shared.memory_shares(budget.memory).arena
+    together = BATCH * plan.memory <= arena and BATCH * plan.cells <= CLASSES[-1]
+    width = BATCH if together and rows > BATCH // 2 else 1
+    runner = Runner(plan, budget.stopped, (width,) if width > 1 else ())
+    for first in range(0, rows, width):
+        if not _run_chunk(runner, instances, scheme, np.minimum(first + np.arange(width), rows - 1), bounds, states):
+            return
 
 
 def _run_chunk(

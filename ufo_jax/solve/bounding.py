@@ -8,6 +8,7 @@ from typing import Unpack
 from ufo_jax.bounds.methods import Method, as_method
 from ufo_jax.bounds.plan import Plan
 from ufo_jax.bounds.runner import Runner
+from ufo_jax.bounds.stopping import unless
 from ufo_jax.errors import InputError
 from ufo_jax.model.model import Model
 from ufo_jax.model.observations import Evidence, order_indices
@@ -65,11 +66,13 @@ def bound(
 
 def plan_within(
     problem: Problem, restriction: Restriction, method: Method, order: Iterable[int] | None, budget: Budget
-) -> Plan:
+) -> Plan | None:
+    """None if the budget ends first."""
     model, summed = restriction.model, problem.summed[restriction.free]
     order = order_indices(problem.model, order)
-    tree = choose_tree(model, summed, order, restriction.free, problem.model.n_variables, seed=budget.seed)
-    return method.plan_within(model.scopes, tree, summed, problem.memory_shares(budget.memory).arena)
+    original, memory = (restriction.free, problem.model.n_variables), problem.memory_shares(budget.memory).arena
+    tree = choose_tree(model, summed, order, *original, seed=budget.seed, hurried=budget.hurry())
+    return unless(budget.stopped, lambda: method.plan_within(model.scopes, tree, summed, memory))
 
 
 def _run(
@@ -77,8 +80,9 @@ def _run(
 ) -> tuple[list[float], Heuristic | None]:
     problem, budget, name = bracket.problem, bracket.budget, type(method).__name__
     restriction = problem.conditioned()
-    runner = Runner(plan_within(problem, restriction, method, order, budget), budget.stopped)
-    iterates: list[float] = []
+    if not (plan := plan_within(problem, restriction, method, order, budget)):
+        return [], None
+    runner, iterates = Runner(plan, budget.stopped), list[float]()
     while len(iterates) <= method.iterations:
         if not (runner.step() if iterates else runner.start(restriction.model.tables.items)):
             return iterates, None

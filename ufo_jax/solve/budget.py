@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 StopCause = Literal["time limit", "memory limit", "interrupt", "underflow", "method", "rounding"]
 
+_FOR_AN_ORDER = 0.15  # of the time left
 _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
 
@@ -74,6 +75,11 @@ class Budget:
         if not sharing:
             part.crew, part.pool = Crew(1, memory), None
         return part
+
+    def hurry(self) -> Callable[[], bool]:
+        """For a first order, which can be finished crudely: true once a good part of the time that is left has gone."""
+        deadline = self.seconds + max(_FOR_AN_ORDER * self.seconds_left, 0.1)
+        return lambda: self.stopped() or self.seconds > deadline
 
     def stop(self, cause: StopCause) -> None:
         self.cause = self.cause or cause

@@ -155,7 +155,7 @@ def _shared_plan(problem: Problem, task: Task, budget: Budget) -> Plan | BucketT
     model, singles = problem.model, from_matrix(np.arange(problem.model.n_variables))
     summed = ~np.isin(np.arange(model.n_variables), problem.query)
     shape = model.with_more_factors(singles, Ragged(model.first_literal, np.zeros(model.first_literal[-1])))
-    orders = OrderSearch(shape, summed, seed=budget.seed)
+    orders = OrderSearch(shape, summed, seed=budget.seed, hurried=budget.hurry())
     orders.improve(_ORDERING_WORK, budget.stopped)
     if orders.tree.log2_entries > math.log2(_MOST_ENTRIES):
         return None

@@ -41,7 +41,7 @@ def eliminate(bracket: Bracket, order: Iterable[int] | None) -> None:
     def planned(inner: Restriction) -> tuple[PseudoTree, Plan | None]:
         sums = summed[inner.free]
         if order is None:
-            orders = OrderSearch(inner.model, sums, seed=budget.seed, memory=memory)
+            orders = OrderSearch(inner.model, sums, seed=budget.seed, hurried=budget.hurry(), memory=memory)
             orders.improve(_FIRST_ORDERING_WORK if len(sums) == len(summed) else _ORDERING_WORK, budget.stopped)
             tree = orders.tree
         else:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ufo_jax.model.model import Model
 from ufo_jax.oracles.sat import satisfy
 from ufo_jax.ragged import Ints
 from ufo_jax.search.discrepancy import Discrepancy
@@ -13,6 +14,7 @@ from ufo_jax.search.local import GuidedLocalSearch
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.problem import MemoryShares
 from ufo_jax.solve.reduction import Reduction
+from ufo_jax.solve.scoring import Scorer
 from ufo_jax.solve.searching import BURST, Searcher, Starter
 
 _WORK_PER_PROPAGATION = 50
@@ -64,11 +66,21 @@ def climb(searcher: Searcher, start: Ints, work: float, seconds: float = math.in
         work -= BURST
 
 
+def is_large(model: Model) -> bool:
+    return len(model.scopes.items) > _SLOW_TO_ORDER or len(model.log_tables) > 100 * _SLOW_TO_ORDER
+
+
+def answer_at_once(bracket: Bracket) -> None:
+    """A large model may use up a short time limit before it is even simplified, so the first states are tried."""
+    if is_large(bracket.problem.model):
+        Scorer(bracket, 0).offer(np.zeros_like(bracket.problem.observed), "first states")
+
+
 def answer_early(bracket: Bracket, reduction: Reduction) -> None:
     """A model that takes long to order gets a first answer by hill climbing."""
-    if len(reduction.model.scopes.items) > _SLOW_TO_ORDER:
+    if is_large(reduction.model):
         searcher = Searcher(bracket, reduction, MemoryShares(0, 0, 0))
-        climb(searcher, searcher.incumbent(), _FIRST_CLIMB * len(reduction.model.log_tables))
+        climb(searcher, searcher.incumbent(), min(_FIRST_CLIMB * len(reduction.model.log_tables), 3 * BURST))
 
 
 def _after_decoding(starter: Starter) -> Starter:

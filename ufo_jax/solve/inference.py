@@ -19,6 +19,7 @@ from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import NONE, Floats, Ints, Ragged, from_matrix, from_rows, stack, starts
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget, Limits
+from ufo_jax.solve.incumbents import answer_at_once
 from ufo_jax.solve.partition import Summation
 from ufo_jax.solve.posterior import Posterior, selected_cells
 from ufo_jax.solve.presenting import allowed, costs_of, presented
@@ -136,6 +137,7 @@ class _Run:
         bracket, problem = self.bracket, self.bracket.problem
         with bracket.budget.running():
             if problem.summed.any():
+                answer_at_once(bracket)
                 solve_if_small(bracket)
             else:
                 bracket.lift(value := float(problem.model.entries(problem.observed.clip(0)).sum()), "one term")

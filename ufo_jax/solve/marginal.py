@@ -54,7 +54,7 @@ def _stage(bracket: Bracket, stages: Stages, reduction: Reduction) -> Stage:
         yield from mini_bucket_search(ladder, ladder.rounds())
         return None
     if "relaxation" in stages.engines and (
-        exact := ladder.reduction.without_sums(ladder.orders.tree, most_cells, ladder.memory.cache)
+        exact := ladder.reduction.without_sums(ladder.orders.tree, most_cells, ladder.memory.cache, bracket.budget)
     ):
         yield from maximise(Searcher(bracket, exact), ladder.memory.arena, mpe, "exact", leads)
         return None

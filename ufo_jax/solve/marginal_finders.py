@@ -35,7 +35,7 @@ def fixed_query_tree(searcher: Searcher) -> PseudoTree:
     """For the sum that is left once the query is fixed."""
     model, budget = searcher.model, searcher.budget
     shape = replace(model, scopes=model.scopes.where(searcher.summed[model.scopes.items]))
-    orders = OrderSearch(shape, searcher.summed, seed=budget.seed, memory=searcher.memory.cache)
+    orders = OrderSearch(shape, searcher.summed, seed=budget.seed, hurried=budget.hurry(), memory=searcher.memory.cache)
     orders.improve(_ORDERING_WORK, budget.stopped)
     return orders.tree
 

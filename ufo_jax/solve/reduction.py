@@ -18,11 +18,13 @@ from ufo_jax.model.substitution import Substitution
 from ufo_jax.ragged import NONE, Bools, Floats, Ints, Ragged, starts
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.problem import Problem
 from ufo_jax.structure.mini_buckets import Limit, MiniBuckets, partition
 from ufo_jax.structure.pseudo_tree import PseudoTree
 
 _CHEAP_CELLS = 32  # a message of this size, or of the mean factor's, is cheap
+_WORK_PER_SECOND = 3e8  # that is left, so that an elimination leaves most of the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +65,21 @@ class Reduction:
             return self
         return self._without(np.isin(np.arange(len(self.summed)), barren.variables), barren.rest(), barren.completed)
 
-    def without_cheap_variables(self, tree: PseudoTree, memory: float) -> "Reduction":
+    def without_cheap_variables(self, tree: PseudoTree, memory: float, budget: Budget) -> "Reduction":
         """Eliminates, exactly, every subtree whose messages are all cheap."""
         cheap = max(_CHEAP_CELLS, len(self.model.log_tables) / max(self.model.n_factors, 1))
         buckets = partition(self.model.scopes, tree, Limit(cells=cheap))
-        return self._eliminated(buckets, buckets.settled[:-1], memory) or self
+        return self._eliminated(buckets, buckets.settled[:-1], memory, budget) or self
 
-    def without_sums(self, tree: PseudoTree, cells: float, memory: float) -> "Reduction | None":
+    def without_sums(self, tree: PseudoTree, cells: float, memory: float, budget: Budget) -> "Reduction | None":
         """Eliminates every summed variable exactly, if their messages hold no more cells than that."""
         if not self.summed.any():
             return self
         if np.logaddexp2.reduce(tree.context_bits[:-1][self.summed]) > math.log2(cells):
             return None
-        return self._eliminated(partition(self.model.scopes, tree, Limit(i_bound=0), self.summed), self.summed, memory)
+        return self._eliminated(
+            partition(self.model.scopes, tree, Limit(i_bound=0), self.summed), self.summed, memory, budget
+        )
 
     def relaxed(self, runner: Runner[Plan], cells: float) -> "Reduction | None":
         """Over the same variables, with the summed ones' messages in place of their factors. None if that is larger."""
@@ -84,11 +88,13 @@ class Reduction:
             return None
         return self.with_model(_remainder(plan, runner.cells, self.summed).covering())
 
-    def _eliminated(self, buckets: MiniBuckets, gone: Bools, memory: float) -> "Reduction | None":
+    def _eliminated(self, buckets: MiniBuckets, gone: Bools, memory: float, budget: Budget) -> "Reduction | None":
         plan = plan_elimination(buckets, self.summed, matching=False) if gone.any() else None
-        if not plan or plan.memory > memory:
+        if not plan or plan.memory > memory or plan.start.work > _WORK_PER_SECOND * max(budget.seconds_left, 0.1):
             return None
-        arena = np.array(Runner(plan).run(self.model.log_tables)[: plan.cells])  # type: ignore[index]
+        if (cells := Runner(plan, budget.stopped).run(self.model.log_tables)) is None:
+            return None
+        arena = np.array(cells[: plan.cells])
         lookups = heuristic(buckets, plan.address, arena)
         return self._without(gone, _remainder(plan, arena, gone), lambda s: decode(lookups, np.where(gone, NONE, s)))
 

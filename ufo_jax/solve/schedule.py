@@ -61,7 +61,9 @@ class Schedule(Searcher):
     def __init__(self, bracket: Bracket, restriction: Restriction, guide: Guide) -> None:
         super().__init__(bracket, Reduction.of(restriction, (guide.heuristic or bracket.problem).summed))
         self.restriction, self.guide = restriction, guide
-        self.orders = OrderSearch(self.model, self.summed, seed=self.budget.seed, memory=self.memory.cache)
+        self.orders = OrderSearch(
+            self.model, self.summed, seed=self.budget.seed, hurried=self.budget.hurry(), memory=self.memory.cache
+        )
         self.first_effort = max(_FIRST_EFFORT, 2 * len(self.model.log_tables))
         self.plan: Plan | None = None
         self.setting: Setting | None = None

@@ -105,7 +105,13 @@ def _explore(
     restriction = problem.conditioned()
     nothing = np.zeros(len(restriction.free), bool)
     tree = choose_tree(
-        restriction.model, nothing, order_indices(model, order), restriction.free, model.n_variables, seed=budget.seed
+        restriction.model,
+        nothing,
+        order_indices(model, order),
+        restriction.free,
+        model.n_variables,
+        seed=budget.seed,
+        hurried=budget.hurry(),
     )
     taken = 0
 

@@ -47,7 +47,7 @@ class Sum:
 
     def __init__(self, reduction: Reduction, budget: Budget, memory: int) -> None:
         self._reduction, self._model, self._budget, self._memory = reduction, reduction.model, budget, memory
-        orders = OrderSearch(self._model, reduction.summed, seed=budget.seed, memory=memory)
+        orders = OrderSearch(self._model, reduction.summed, seed=budget.seed, hurried=budget.hurry(), memory=memory)
         orders.improve(_ORDERING_WORK if orders.tree.log2_entries < _HOPELESS_BITS else 0, budget.stopped)
         self._fitter = functools.partial(
             Fitter, self._model.scopes, orders.tree, reduction.summed, memory, budget.stopped

@@ -17,6 +17,7 @@ from ufo_jax.solve.auto import UNDERFLOW
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget, Limits
 from ufo_jax.solve.executors import Pool
+from ufo_jax.solve.incumbents import answer_at_once
 from ufo_jax.solve.presenting import WHOLE_GAP, allowed_point, has_whole_costs, presented
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.ranking import with_ranking
@@ -117,6 +118,7 @@ def _optimise(
         if deletion:
             solve_underflowed(bracket, lambda inner: method.run(inner, order), deletion)
         else:
+            answer_at_once(bracket)
             schedule = method.run(bracket, order)
         if not bracket.closed:
             bracket.budget.stop("method")

@@ -22,6 +22,7 @@ from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.problem import Problem
 
 _FIRST_ALLOWANCE = 10**6  # propagations for one call
+_SECONDS_PER_ZERO = 3e-7  # to make nogoods, which cannot be interrupted
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,8 @@ def _error_bound(problem: Problem, exposed: Bools, log_threshold: float) -> floa
 
 
 def _ask(problem: Problem, allowance: int, budget: Budget, stopped: Callable[[], bool]) -> Ints | Answer:
+    if _SECONDS_PER_ZERO * np.count_nonzero(problem.model.log_tables == -np.inf) > max(budget.seconds_left, 0.3):
+        return "unknown"
     restriction = problem.simplified(stopped)
     if restriction is None:
         return "unsatisfiable"

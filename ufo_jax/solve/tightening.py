@@ -94,14 +94,22 @@ class Ladder:
         first = self._order_search(reduction)
         first.improve(_ORDERING_WORK * _FIRST_EFFORT, self.budget.stopped)
         eliminating &= not self.done()
-        smaller = reduction.without_cheap_variables(first.tree, self.memory.cache) if eliminating else reduction
+        smaller = (
+            reduction.without_cheap_variables(first.tree, self.memory.cache, self.budget) if eliminating else reduction
+        )
         self.reduction = reduction if self.done() else smaller
         self.model, self.summed = self.reduction.model, self.reduction.summed
         self.shifted, self._seconds = self.model, 0.0
         self.orders = first if self.reduction is reduction else self._order_search(self.reduction)
 
     def _order_search(self, reduction: Reduction) -> OrderSearch:
-        return OrderSearch(reduction.model, reduction.summed, seed=self.budget.seed, memory=self.memory.cache)
+        return OrderSearch(
+            reduction.model,
+            reduction.summed,
+            seed=self.budget.seed,
+            hurried=self.budget.hurry(),
+            memory=self.memory.cache,
+        )
 
     def unconstrained(self, memory_share: float) -> "Ladder":
         """A twin whose order mixes maxima and sums, so that even its exact passes are only upper bounds."""

@@ -4,6 +4,7 @@ The fill of a variable is the sum of weight(a)·weight(b) over its pairs of neig
 adjacent. Eliminated variables stay in adjacency lists until a scan passes over them.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +29,13 @@ _VERTEX = record_type(
     gone=np.bool_,
     stale=np.bool_,  # its key needs updating
 )
-_COUNTERS = record_type(pool=np.int64, heap=np.int64, stale=np.int64, done=np.int64, work=np.int64)
+_COUNTERS = record_type(
+    pool=np.int64, heap=np.int64, stale=np.int64, done=np.int64, work=np.int64, stage=np.int64, log2_cells=np.float64
+)
 
 _WORK_LIMIT = 10**8  # about a third of a second; orders that need more are too wide to be worth refining
 _WORK_PER_EDGE = 100
+_WORK_BETWEEN_PAUSES = 10**7
 
 
 class _State(NamedTuple):
@@ -49,11 +53,19 @@ class Attempt(NamedTuple):
 
 
 def min_fill(
-    graph: Graph, last: Bools, weights: Ints, noise: Floats, ties: Floats, *, cutoff: float, room: int
+    graph: Graph,
+    last: Bools,
+    weights: Ints,
+    noise: Floats,
+    ties: Floats,
+    *,
+    cutoff: float,
+    room: int,
+    hurried: Callable[[], bool],
 ) -> Attempt:
     """Orders the variables, those marked `last` after all others, adding at most about `room` edges.
 
-    It stops early once the tables hold 2**cutoff cells. Variables left then go by their degree.
+    It stops early once the tables hold 2**cutoff cells, or if hurried. Variables left then go by their degree.
     """
     n, (start, items) = len(graph.sizes), graph.neighbours
     vertices = records(n, _VERTEX, first=start[:-1], mark=NONE, slot=NONE, noise=noise, tie=ties, weight=weights)
@@ -64,32 +76,45 @@ def min_fill(
     counters = records(1, _COUNTERS, pool=len(items))
     order, heap, stale = np.empty((3, n), np.int64)
     state = _State(vertices, pool, heap, stale, counters)
-    log2_cells = _run(state, last, order, cutoff, _WORK_LIMIT + _WORK_PER_EDGE * len(items))
+    count, limit = counters[0], _WORK_LIMIT + _WORK_PER_EDGE * len(items)
+    while _run(state, last, order, cutoff, limit, count["work"] + _WORK_BETWEEN_PAUSES) and not hurried():
+        pass
     left = np.flatnonzero(~vertices["gone"])
     order[n - len(left) :] = left[np.lexsort((vertices["degree"][left], last[left]))]
-    return Attempt(order, log2_cells, int(counters["work"][0]))
+    return Attempt(order, np.inf if len(left) else float(count["log2_cells"]), int(count["work"]))
 
 
 @kernel
-def _run(s: _State, last: Bools, order: Ints, cutoff: float, work_limit: int) -> float:
-    count, log2_cells = s.counters[0], 0.0
-    if not _count_fills(s, work_limit):
-        return np.inf
-    for stage in range(2):
-        for v in range(len(order)):
-            if last[v] == stage:
-                s.heap[count.heap], s.vertices[v].slot = v, count.heap
-                count.heap += 1
-                _rekey(s, v)
-        while count.heap:
-            v = _pop(s)
-            log2_cells = np.logaddexp2(log2_cells, _bucket_bits(s, v))
-            if log2_cells >= cutoff or not _connect_neighbours(s, v, work_limit):
-                return np.inf
-            _remove(s, v)
-            order[count.done] = v
-            count.done += 1
-    return log2_cells
+def _run(s: _State, last: Bools, order: Ints, cutoff: float, work_limit: int, pause: int) -> bool:
+    """True if it has only paused."""
+    count = s.counters[0]
+    if count.stage == 0 and not _count_fills(s, work_limit):
+        return False
+    while count.done < len(order):
+        if count.heap == 0:
+            _fill_heap(s, last)
+            continue
+        v = _pop(s)
+        count.log2_cells = np.logaddexp2(count.log2_cells, _bucket_bits(s, v))
+        if count.log2_cells >= cutoff or not _connect_neighbours(s, v, work_limit):
+            return False
+        _remove(s, v)
+        order[count.done] = v
+        count.done += 1
+        if count.work > pause:
+            return True
+    return False
+
+
+@hot
+def _fill_heap(s: _State, last: Bools) -> None:
+    count = s.counters[0]
+    for v in range(len(last)):
+        if last[v] == count.stage:
+            s.heap[count.heap], s.vertices[v].slot = v, count.heap
+            count.heap += 1
+            _rekey(s, v)
+    count.stage += 1
 
 
 @hot
@@ -145,6 +170,8 @@ def _bucket_bits(s: _State, v: int) -> float:
 def _connect_neighbours(s: _State, v: int, work_limit: int) -> bool:
     """Makes the neighbours of v a clique; false if that takes too much work or room."""
     first, end = s.vertices[v].first, s.vertices[v].first + s.vertices[v].count
+    if s.vertices[v].missing * float(end - first) ** 3 > work_limit * float(s.vertices[v].degree) ** 2:
+        return False  # each new edge scans a list about this long
     for i in range(first, end - 1):  # the last neighbour's list is never marked, so let it be the longest
         if s.vertices[s.pool[i]].count > s.vertices[s.pool[i + 1]].count:
             s.pool[i], s.pool[i + 1] = s.pool[i + 1], s.pool[i]

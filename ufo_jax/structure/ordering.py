@@ -25,12 +25,21 @@ _MOST_ROOM = 2**24
 class OrderSearch:
     """Keeps the best order so far. Summed variables are eliminated before all others."""
 
-    def __init__(self, model: Model, summed: Bools, *, seed: int = 0, memory: int = 2**40) -> None:
+    def __init__(
+        self,
+        model: Model,
+        summed: Bools,
+        *,
+        seed: int = 0,
+        memory: int = 2**40,
+        hurried: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Once `hurried`, the first order is finished crudely."""
         self._graph, self._last = primal_graph(model.sizes, model.scopes), ~summed
         self._random = np.random.default_rng(seed)
         self._room = min(memory // 8, _MOST_ROOM, 4 * model.n_variables**2)
         self._bit_weights = np.rint(4 * np.log2(model.sizes)).astype(np.int64).clip(1)
-        self._best = self._attempt(weighted=True, spread=0.0, cutoff=np.inf)
+        self._best = self._attempt(weighted=True, spread=0.0, cutoff=np.inf, hurried=hurried)
         self._work, self.restarts = self._best.work, 0
         self._tree: tuple[Attempt, PseudoTree] | None = None
 
@@ -48,23 +57,32 @@ class OrderSearch:
             if self._work + self._best.work > min(work, 2 ** min(self._best.log2_cells, 64)):
                 return
             weighted, spread = bool(self._random.integers(2)), self._random.choice(_SPREADS)
-            attempt = self._attempt(weighted, spread, self._best.log2_cells)
+            attempt = self._attempt(weighted, spread, self._best.log2_cells, stopped)
             self._work, self.restarts = self._work + attempt.work + _RESTART_WORK, self.restarts + 1
             if attempt.log2_cells < self._best.log2_cells:
                 self._best = attempt
 
-    def _attempt(self, weighted: bool, spread: float, cutoff: float) -> Attempt:
+    def _attempt(self, weighted: bool, spread: float, cutoff: float, hurried: Callable[[], bool]) -> Attempt:
         weights = self._bit_weights if weighted else np.ones_like(self._bit_weights)
         noise, ties = self._random.random((2, len(weights)))
-        return min_fill(self._graph, self._last, weights, 1 + spread * noise, ties, cutoff=cutoff, room=self._room)
+        return min_fill(
+            self._graph, self._last, weights, 1 + spread * noise, ties, cutoff=cutoff, room=self._room, hurried=hurried
+        )
 
 
 def choose_tree(
-    model: Model, summed: Bools, order: Iterable[int] | None, kept: Ints, n_original: int, *, seed: int
+    model: Model,
+    summed: Bools,
+    order: Iterable[int] | None,
+    kept: Ints,
+    n_original: int,
+    *,
+    seed: int,
+    hurried: Callable[[], bool] = lambda: False,
 ) -> PseudoTree:
     """By a short search, or from a user's order over all original variables, of which `model` has those `kept`."""
     if order is None:
-        orders = OrderSearch(model, summed, seed=seed)
+        orders = OrderSearch(model, summed, seed=seed, hurried=hurried)
         orders.improve(_SHORT_SEARCH)
         return orders.tree
     listed = np.array([whole(v, "a variable in the order") for v in order], np.int64)
