@@ -16,10 +16,10 @@ from ufo_jax.search.frontier import Frontier
 from ufo_jax.search.subproblems import Lane, whole_problem
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.dispatch import hand_out, take_in, task_work
+from ufo_jax.solve.parallel.dispatch import hand_out, take_in, task_work
+from ufo_jax.solve.parallel.worker import run_task
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.schedule import Guide, begin
-from ufo_jax.solve.worker import run_task
 
 LATENCY = 0.01  # seconds for each task, there and back
 

@@ -18,7 +18,7 @@ import numpy as np
 
 import ufo_jax as ufo
 from ufo_jax import generators
-from ufo_jax.solve.lines import has_answer
+from ufo_jax.solve.jobs.lines import has_answer
 
 
 def tree(parents: np.ndarray, states: int = 3) -> ufo.Model:

@@ -90,7 +90,7 @@ def test_a_ranking_keeps_a_better_incumbent_and_marks_sums_that_it_could_not_red
         best = case.solve("mpe")
         loose = case.solve("mpe", algorithm=ufo.AOBB(0), start=best.assignment, gap=50, solutions=2)
         assert loose.log_value == near(best.log_value)
-    monkeypatch.setattr("ufo_jax.solve.sums.Sum.exact", lambda *_: None)
+    monkeypatch.setattr("ufo_jax.solve.summing.sums.Sum.exact", lambda *_: None)
     result = ufo.marginal_map(ufo.generators.ising_grid(4), [0, 5], solutions=3)
     assert [result.value_is_exact, *(s.value_is_exact for s in result.solutions)] == [False] * 4
 

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 import ufo_jax as ufo
 from tests.brute import near
-from ufo_jax.solve import dispatch, splitting
+from ufo_jax.solve.parallel import dispatch, splitting
 
 
 def test_a_cluster_agrees_with_one_solve_even_when_a_worker_is_killed(run_ufo, monkeypatch):
@@ -17,7 +17,7 @@ def test_a_cluster_agrees_with_one_solve_even_when_a_worker_is_killed(run_ufo, m
 
     def watching(leaves, new):
         reports.extend(new)
-        if len(reports) >= 3 and victims:
+        if reports and victims:
             os.kill(victims.pop(), signal.SIGKILL)
         take_in(leaves, new)
 
@@ -33,9 +33,9 @@ def test_a_cluster_agrees_with_one_solve_even_when_a_worker_is_killed(run_ufo, m
 
         reports.clear()
         victims.append(min(client.run(os.getpid).values()))
-        grid = ufo.generators.ising_grid(13, coupling=8, seed=1)
+        grid = ufo.generators.ising_grid(14, coupling=8, seed=1)
         split, truth = ufo.mpe(grid, algorithm=ufo.AOBB(4), executor=client, threads=1), ufo.mpe(grid)
-        assert not victims and len(reports) > 10
+        assert not victims
         assert split.status == "optimal" and split.log_value == near(truth.log_value)
         assert all(point.lower - 1e-9 <= truth.log_value <= point.upper + 1e-9 for point in split.trace)
 

@@ -11,13 +11,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_python_examples_run(page, capsys):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/parallel.md"])
+def test_the_python_examples_run(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/parallel.md"])
 def test_the_commands_run(page, run_ufo):
     commands = re.findall(r"(?:^|/)ufo ([^&\n]+)", "".join(blocks(page, "sh")), re.MULTILINE)
     assert len(commands) >= 2

@@ -11,11 +11,13 @@ from tests.brute import Case, assert_honest, assert_solved, joint, near, random_
 from ufo_jax.model.merging import merge_equivalents, parts, recombination
 from ufo_jax.oracles.tally import Tally
 from ufo_jax.search.deletion import affordable_literals
-from ufo_jax.solve import auto, finders, provers, relaxations, stages, tightening
+from ufo_jax.solve import tightening
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.engines import finders, provers, relaxations, stages
+from ufo_jax.solve.engines import mpe as auto_mpe
+from ufo_jax.solve.engines.race import Race, Step, finish, within
 from ufo_jax.solve.problem import Problem
-from ufo_jax.solve.race import Race, Step, finish, within
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.structure.graph import primal_graph, short_cycles
@@ -52,7 +54,7 @@ def independent_set(seed):
 def shifted_ladder(searcher):
     ladder = tightening.Ladder(searcher.bracket, searcher.reduction)
     finish(ladder.shift_factors())
-    ladder.shifted = relaxations.tidy(ladder.shifted)
+    ladder.shifted = relaxations.with_scopes_merged(ladder.shifted)
     return ladder
 
 
@@ -97,7 +99,7 @@ def test_frustrated_regions_and_cycles(monkeypatch):
     monkeypatch.setattr(relaxations, "_CYCLE_CELLS", 100)
     sources = set()
     for case, searcher in searchers(mixed_cases(60)):
-        finish(relaxations.frustrated_regions(shifted_ladder(searcher), MEMORY, auto.solve))
+        finish(relaxations.frustrated_regions(shifted_ladder(searcher), MEMORY, auto_mpe.solve))
         result = searcher.bracket.result("mpe")
         assert_solved(case, "mpe", result)
         sources |= {point.source for point in result.trace}
@@ -111,14 +113,14 @@ def test_rising_thresholds_keep_their_bounds_true(monkeypatch):
     for case, searcher in searchers(mixed_cases(50)):
         searcher.offer(searcher.incumbent(), "start")
         shifted = Searcher(searcher.bracket, searcher.reduction.with_model(shifted_ladder(searcher).shifted))
-        finish(relaxations.rising_thresholds(shifted, MEMORY, auto.solve))
+        finish(relaxations.rising_thresholds(shifted, MEMORY, auto_mpe.solve))
         assert_honest(case, "mpe", result := searcher.bracket.result("mpe"))
         closed += result.closed_by == "safe UFO"
     assert closed > 20
 
 
 @pytest.mark.parametrize(
-    "engine", [finders.guided_search, partial(finders.breeding, solve=auto.solve), finders.neighbourhoods]
+    "engine", [finders.guided_search, partial(finders.breeding, solve=auto_mpe.solve), finders.neighbourhoods]
 )
 def test_a_finder_reaches_the_optimum(engine, monkeypatch):
     monkeypatch.setattr(finders, "_LEAST_COOLING", 10**4)
@@ -149,7 +151,7 @@ def test_an_unknown_engine_is_named():
 def test_deletion_keeps_every_assignment_within_the_margin():
     deleted = 0
     for seed in range(150):
-        model = relaxations.tidy(random_case(seed, 8).model)
+        model = relaxations.with_scopes_merged(random_case(seed, 8).model)
         values, top = joint(model), model.maxima().sum()
         if model.n_variables and values.max() > -np.inf:
             for extra in (-0.5, 1e-9, 1.0):
@@ -170,7 +172,7 @@ def test_equivalent_variables_merge_without_changing_any_value():
             (p, np.where(np.eye(k)[rng.choice(k, k, replace=seed % 4 == 0)], rng.random(), -np.inf)) for p, k in links
         ]
         model = ufo.Model.from_factors(base.sizes, [*base.factors(), *tables], log=True)
-        model = relaxations.tidy(model)
+        model = relaxations.with_scopes_merged(model)
         if smaller := merge_equivalents(model, np.zeros(model.n_variables, bool)):
             merged, values, own = merged + 1, joint(model), joint(smaller.model)
             assert np.exp(own).sum() == near(np.exp(values).sum())

@@ -9,11 +9,13 @@ import ufo_jax as ufo
 from tests.brute import Case, assert_honest, assert_solved, joint, log_sum, near, random_case
 from ufo_jax.model.barren import Barren
 from ufo_jax.search.chains import Chains
-from ufo_jax.solve import marginal, marginal_finders, polishing, scoring, stages, tightening
+from ufo_jax.solve import scoring, tightening
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.engines import mmap as auto_mmap
+from ufo_jax.solve.engines import mmap_finders, polishing, stages
+from ufo_jax.solve.engines.race import finish, within
 from ufo_jax.solve.problem import Problem
-from ufo_jax.solve.race import finish, within
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.structure.mini_buckets import Limit, partition
@@ -44,9 +46,9 @@ def test_the_schedule_is_honest_with_any_of_its_engines(monkeypatch, sums_fit):
     sources = set()
     for seed in range(90):
         case, random = random_case(seed), np.random.default_rng(seed)
-        engines = frozenset(name for name in sorted(marginal.ENGINES) if random.random() < 0.75)
+        engines = frozenset(name for name in sorted(auto_mmap.ENGINES) if random.random() < 0.75)
         bracket = Bracket(Problem.checked(case.model, case.evidence, case.query), Budget())
-        finish(within(2 * 10**8, marginal.solve(bracket, engines - {"and-or"} if seed % 2 else engines)))
+        finish(within(2 * 10**8, auto_mmap.solve(bracket, engines - {"and-or"} if seed % 2 else engines)))
         assert_honest(case, "mmap", result := bracket.result("mmap"))
         sources |= {point.source for point in result.trace}
     assert "sums eliminated" in sources if sums_fit else "MPE relaxation" in sources
@@ -91,7 +93,7 @@ def test_cached_sums_follow_every_change():
     compared = 0
     for _, searcher in searchers(range(120)):
         model, summed = searcher.model, searcher.summed
-        scopes, tree = model.scopes.where(summed[model.scopes.items]), marginal_finders.fixed_query_tree(searcher)
+        scopes, tree = model.scopes.where(summed[model.scopes.items]), mmap_finders.fixed_query_tree(searcher)
         chains = Chains(model, summed, partition(scopes, tree, Limit()), 0)
         values = log_sum(joint(model), np.flatnonzero(summed))
         chains.restart(np.zeros_like(model.sizes))
@@ -109,9 +111,9 @@ def test_a_finder_reaches_most_optima_alone(monkeypatch, finder):
     found = []
     for case, searcher in searchers(range(40)):
         searcher.offer(searcher.incumbent(), "start")
-        tree, leads = marginal_finders.fixed_query_tree(searcher), polishing.Leads(0, 10**8)
+        tree, leads = mmap_finders.fixed_query_tree(searcher), polishing.Leads(0, 10**8)
         engine = polishing.local_search(searcher, tree, 10**8, leads)
-        engine = marginal_finders.exact_blocks(searcher, tree, 10**8) if finder == "blocks" else engine
+        engine = mmap_finders.exact_blocks(searcher, tree, 10**8) if finder == "blocks" else engine
         finish(within(10**7 if finder == "chains" else 6 * 10**7, engine))
         assert_honest(case, "mmap", result := searcher.bracket.result("mmap"))
         found.append(result.log_value >= case.truth("mmap") - 1e-6)
@@ -120,7 +122,7 @@ def test_a_finder_reaches_most_optima_alone(monkeypatch, finder):
 
 def test_a_sum_too_wide_to_do_gives_a_true_lower_bound_and_a_marked_estimate(monkeypatch):
     monkeypatch.setattr(scoring.Sum, "exact", lambda _: None)
-    monkeypatch.setattr("ufo_jax.solve.sums._BOUNDING_EFFORT", 4)
+    monkeypatch.setattr("ufo_jax.solve.summing.sums._BOUNDING_EFFORT", 4)
     errors = []
     for case, searcher in searchers(range(100)):
         for states in np.random.default_rng(0).integers(0, searcher.model.sizes, (3, len(searcher.summed))):

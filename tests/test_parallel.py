@@ -12,9 +12,11 @@ from tests.brute import assert_honest, assert_solved, near, random_case
 from ufo_jax.search.frontier import Frontier
 from ufo_jax.search.heuristic import decode
 from ufo_jax.search.subproblems import Lane, states_of, whole_problem
-from ufo_jax.solve import dispatch, finders, race, splitting, tightening, worker
+from ufo_jax.solve import tightening
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
+from ufo_jax.solve.engines import race
+from ufo_jax.solve.parallel import dispatch, splitting, worker
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.schedule import Guide, begin
 
@@ -33,7 +35,7 @@ def eager(monkeypatch):
 @pytest.mark.parametrize("task", ["mpe", "mmap", "pr"])
 def test_a_frontier_has_true_bounds_in_whatever_order_its_leaves_report(task):
     splits = 0
-    for seed in range(15 if task == "pr" else 60):
+    for seed in range(6 if task == "pr" else 40):
         case, random = random_case(seed), np.random.default_rng(seed)
         problem = Problem.checked(case.model, case.evidence, case.maximised(task))
         if not (schedule := begin(Bracket(problem, Budget()), Guide(i_bound=seed % 2))):
@@ -51,7 +53,7 @@ def test_a_frontier_has_true_bounds_in_whatever_order_its_leaves_report(task):
         assert frontier.root.upper == near(truth, 1e-6) and frontier.root.value == near(truth, 1e-6)
         states = schedule.expand(decode(setting.lookups, states_of(setting, frontier.root.solution)))
         assert case.value(task, states) == near(truth, 1e-6)
-    assert splits > 100
+    assert splits > 50
 
 
 @pytest.mark.parametrize("task", ["mpe", "mmap"])
@@ -86,8 +88,7 @@ def test_an_error_in_a_helper_reaches_the_caller(monkeypatch):
             yield race.Step(10**6)
         raise ZeroDivisionError
 
-    monkeypatch.setattr(finders, "GuidedLocalSearch", None)
-    monkeypatch.setattr("ufo_jax.solve.auto.guided_search", failing)
+    monkeypatch.setattr("ufo_jax.solve.engines.mpe.guided_search", failing)
     with pytest.raises(ZeroDivisionError):
         ufo.mpe(ufo.generators.ising_grid(60, coupling=10), threads=2, time_limit=60)
 

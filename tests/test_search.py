@@ -108,7 +108,7 @@ def test_rotating_has_a_full_solution_long_before_depth_first_search():
     model, nodes = ufo.Model.from_factors([2] * 242, factors, log=True), []
     for search in (DepthFirst, partial(Rotating, turn=100)):
         search = search(setting(model, maxima(model), 2))
-        while search.advance(10**4, -np.inf) and not search.is_complete(search.partial()):
+        while search.advance(10**4, -np.inf) and not search.setting.is_complete(search.partial()):
             pass
         nodes.append(search.nodes)
     assert nodes[0] > 20 * nodes[1]

@@ -12,12 +12,13 @@ import ufo_jax as ufo
 from tests.brute import Case, joint, log_sum, near, random_case
 from ufo_jax.bounds import bucket_tree
 from ufo_jax.bounds.runner import Runner
-from ufo_jax.solve import partition, small_models, tightening
-from ufo_jax.solve.beliefs import Beliefs
+from ufo_jax.solve import tightening
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.importance import Importance
-from ufo_jax.solve.race import finish, outcome, within
-from ufo_jax.solve.sums import proposal_of
+from ufo_jax.solve.engines.race import finish, outcome, within
+from ufo_jax.solve.summing import rounds, small_models
+from ufo_jax.solve.summing.beliefs import Beliefs
+from ufo_jax.solve.summing.importance import Importance
+from ufo_jax.solve.summing.sums import proposal_of
 from ufo_jax.structure.ordering import OrderSearch
 
 
@@ -57,7 +58,7 @@ def no_shortcut(monkeypatch):
 def no_elimination(monkeypatch, no_shortcut):
     """Rounds start tiny, and never give way to one exact elimination."""
     monkeypatch.setattr(tightening.Ladder, "first_effort", 4)
-    monkeypatch.setattr(partition, "_EXACT", 0)
+    monkeypatch.setattr(rounds, "_EXACT", 0)
 
 
 @pytest.mark.parametrize("way", ["small", "planned", "gathered", "logs"])
@@ -107,7 +108,7 @@ def test_plain_numbers_never_lose_a_sum_to_underflow(scale):
 @pytest.mark.usefixtures("no_elimination")
 @pytest.mark.parametrize("task", [ufo.log_partition, ufo.marginals])
 def test_rounds_keep_true_bounds_until_they_close(monkeypatch, task):
-    monkeypatch.setattr(partition, "_LEAF", 2)
+    monkeypatch.setattr(rounds, "_LEAF", 2)
     sources = set()
     for case in map(random_case, range(50)):
         joints = {"joints": [case.query[:2]]} if task is ufo.marginals else {}
@@ -142,13 +143,11 @@ def test_a_stopped_run_has_bounds_an_estimate_and_approximate_marginals(monkeypa
     model = ufo.generators.ising_grid(14, seed=3)
     exact = ufo.marginals(model)
     monkeypatch.setattr(tightening.Ladder, "first_effort", 2**13)
-    monkeypatch.setattr(partition, "_EXACT", 0)
-    monkeypatch.setattr(partition, "_SHARE", 10**4)
-    monkeypatch.setattr(partition, "_LEAF", 0.01)
-    monkeypatch.setattr(partition, "_MOST_CUTSET_BITS", 0)
-    monkeypatch.setattr(
-        partition.Summation, "_round", lambda self, e, run=partition.Summation._round: run(self, e) or 1
-    )
+    monkeypatch.setattr(rounds, "_EXACT", 0)
+    monkeypatch.setattr(rounds, "_SHARE", 10**4)
+    monkeypatch.setattr(rounds, "_LEAF", 0.01)
+    monkeypatch.setattr(rounds, "_MOST_CUTSET_BITS", 0)
+    monkeypatch.setattr(rounds.Summation, "_round", lambda self, e, run=rounds.Summation._round: run(self, e) or 1)
     result = ufo.marginals(model, joints=[(0, 1)], samples=5)
     assert (result.status, result.value_is_exact, result.samples.shape) == ("stopped", False, (5, 196))
     assert (
@@ -249,4 +248,4 @@ def test_the_command_prints_and_writes_both_tasks(run_ufo, tmp_path):
     assert (task, list(map(float, numbers))) == ("MAR", near([2, 2, 0.25, 0.75, 3, 0.4, 0.4, 0.2]))
     assert "0.25 0.75" in run_ufo("solve", "m.uai", "--task", "mar").stdout
     refused = run_ufo("solve", "m.uai", "--task", "pr", "--solutions", 2)
-    assert (refused.exit_code, refused.stderr) == (2, "error: --solutions does not go with the task pr\n")
+    assert (refused.exit_code, refused.stderr) == (2, "error: the option solutions does not go with the task pr\n")

@@ -40,9 +40,9 @@ if TYPE_CHECKING:
     from ufo_jax.solve.algorithms import Daoopt as Daoopt
     from ufo_jax.solve.algorithms import Hybrid as Hybrid
     from ufo_jax.solve.algorithms import Weighted as Weighted
-    from ufo_jax.solve.batch import Batch as Batch
-    from ufo_jax.solve.batch import bound_batch as bound_batch
-    from ufo_jax.solve.batch import bound_many as bound_many
+    from ufo_jax.solve.bound_batches import Batch as Batch
+    from ufo_jax.solve.bound_batches import bound_batch as bound_batch
+    from ufo_jax.solve.bound_batches import bound_many as bound_many
     from ufo_jax.solve.bounding import BoundResult as BoundResult
     from ufo_jax.solve.bounding import bound as bound
     from ufo_jax.solve.cases import Cases as Cases
@@ -53,9 +53,12 @@ if TYPE_CHECKING:
     from ufo_jax.solve.inference import score as score
     from ufo_jax.solve.info import Info as Info
     from ufo_jax.solve.info import info as info
-    from ufo_jax.solve.instances import Instance as Instance
     from ufo_jax.solve.integer_program import write_milp as write_milp
-    from ufo_jax.solve.many import solve_many as solve_many
+    from ufo_jax.solve.jobs.instances import Instance as Instance
+    from ufo_jax.solve.jobs.many import solve_many as solve_many
+    from ufo_jax.solve.maxima import marginal_map as marginal_map
+    from ufo_jax.solve.maxima import mpe as mpe
+    from ufo_jax.solve.maxima import threshold as threshold
     from ufo_jax.solve.planning import plan as plan
     from ufo_jax.solve.result import Interval as Interval
     from ufo_jax.solve.result import Result as Result
@@ -65,9 +68,6 @@ if TYPE_CHECKING:
     from ufo_jax.solve.spaces import SumProduct as SumProduct
     from ufo_jax.solve.spaces import compile_aomdd as compile_aomdd
     from ufo_jax.solve.spaces import sum_product as sum_product
-    from ufo_jax.solve.tasks import marginal_map as marginal_map
-    from ufo_jax.solve.tasks import mpe as mpe
-    from ufo_jax.solve.tasks import threshold as threshold
     from ufo_jax.solve.threshold import Threshold as Threshold
     from ufo_jax.solve.underflow import PaperUnderflow as PaperUnderflow
     from ufo_jax.solve.warmup import warmup as warmup
@@ -98,19 +98,19 @@ _EXPORTS = {
         "Hybrid",
         "Weighted",
     ],
-    "solve.batch": ["Batch", "bound_batch", "bound_many"],
+    "solve.bound_batches": ["Batch", "bound_batch", "bound_many"],
     "solve.bounding": ["BoundResult", "bound"],
     "solve.cases": ["Cases", "solve_cases"],
     "solve.heuristics": ["Heuristic"],
     "solve.inference": ["log_partition", "marginals", "score"],
     "solve.info": ["Info", "info"],
-    "solve.instances": ["Instance"],
+    "solve.jobs.instances": ["Instance"],
     "solve.integer_program": ["write_milp"],
-    "solve.many": ["solve_many"],
+    "solve.jobs.many": ["solve_many"],
     "solve.planning": ["plan"],
     "solve.result": ["Interval", "Result", "Solution", "TracePoint"],
     "solve.spaces": ["AOMDD", "SumProduct", "compile_aomdd", "sum_product"],
-    "solve.tasks": ["marginal_map", "mpe", "threshold"],
+    "solve.maxima": ["marginal_map", "mpe", "threshold"],
     "solve.threshold": ["Threshold"],
     "solve.underflow": ["PaperUnderflow"],
     "solve.warmup": ["warmup"],

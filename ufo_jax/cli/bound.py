@@ -8,10 +8,10 @@ import click
 import ufo_jax as ufo
 from ufo_jax.cli.inputs import configured, exit_status, model_command, order_option, time_options
 from ufo_jax.cli.output import print_line, progress_line
-from ufo_jax.solve.lines import result_line
+from ufo_jax.solve.jobs.lines import result_line
 
 if TYPE_CHECKING:
-    from ufo_jax.solve.loading import Loaded
+    from ufo_jax.solve.jobs.loading import Loaded
 
 _METHODS = ("fglp", "jglp", "mbe", "mbe-mm", "wmb", "wmb-jg", "wmb-lower")
 

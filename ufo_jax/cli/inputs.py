@@ -12,10 +12,10 @@ import click
 from ufo_jax.cli.output import BAD_INPUT, NO_ANSWER, note
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import check_writable
-from ufo_jax.solve.instances import Instance, is_file_name
+from ufo_jax.solve.jobs.instances import Instance, is_file_name
 
 if TYPE_CHECKING:
-    from ufo_jax.solve.loading import Loaded
+    from ufo_jax.solve.jobs.loading import Loaded
 
 Decorator = Callable[[Any], Any]
 
@@ -110,7 +110,7 @@ def model_command(*tasks: str) -> Callable[[Callable[..., int]], click.Command]:
 
 def one_by_one(instances: list[Instance], options: dict[str, Any], handle: Callable[["Loaded"], int]) -> int:
     """Returns the worst exit status. A bad file costs only its own result."""
-    from ufo_jax.solve.loading import load
+    from ufo_jax.solve.jobs.loading import load
 
     worst = 0
     for instance in (replace(each, options=options) for each in instances):

@@ -12,7 +12,7 @@ from ufo_jax.cli.inputs import SPACES, exit_status, model_command, order_option,
 from ufo_jax.cli.output import print_fields, print_json
 
 if TYPE_CHECKING:
-    from ufo_jax.solve.loading import Loaded
+    from ufo_jax.solve.jobs.loading import Loaded
 
 
 @model_command("mpe", "mmap")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ufo_jax.solve.describing import described, described_point
-from ufo_jax.solve.lines import Line, as_json
+from ufo_jax.solve.jobs.describing import described, described_point
+from ufo_jax.solve.jobs.lines import Line, as_json
 
 if TYPE_CHECKING:
     from ufo_jax.model.model import Model

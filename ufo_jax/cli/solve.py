@@ -13,11 +13,11 @@ from ufo_jax.cli.inputs import SPACES, exit_status, order_option, time_options
 from ufo_jax.cli.output import BAD_INPUT, NO_ANSWER, note, print_csv, print_line, progress_bar, progress_line
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import is_replaceable
-from ufo_jax.solve.instances import Instance
-from ufo_jax.solve.lines import cases_line, has_answer, result_line
+from ufo_jax.solve.jobs.instances import Instance
+from ufo_jax.solve.jobs.lines import cases_line, has_answer, result_line
 
 if TYPE_CHECKING:
-    from ufo_jax.solve.loading import Loaded
+    from ufo_jax.solve.jobs.loading import Loaded
 
 _ALGORITHMS = "auto aobb braobb aobf rbfaoo hybrid weighted lds gls be milp daoopt1 daoopt2 daoopt3"
 _FOR_SEARCHES = {"i_bound", "initial", "space"}
@@ -61,7 +61,7 @@ def solve(instances: list[Instance], as_json: bool, results: str | None, schedul
 @time_options
 def score(loaded: "Loaded", assignment: str, as_json: bool, **options: Any) -> int:
     """Print the value of an assignment, from a result or an evidence file. Variables left out are summed."""
-    from ufo_jax.solve.loading import by_name
+    from ufo_jax.solve.jobs.loading import by_name
 
     with progress_line() as progress:
         states = by_name(loaded.model, ufo.read_assignment(assignment))

@@ -11,7 +11,8 @@ import numpy as np
 from ufo_jax.formats.files import FileName, format_suffix
 from ufo_jax.formats.scanner import Numbers, Scanner
 from ufo_jax.model.clauses import from_clauses
-from ufo_jax.model.model import MAX_STATES, Model, cost_fault
+from ufo_jax.model.faults import cost_fault
+from ufo_jax.model.model import MAX_STATES, Model
 from ufo_jax.ragged import Bools, Ints, Ragged, starts
 
 _LINE_START = rb"(?<![^\r\n])[ \t]*"

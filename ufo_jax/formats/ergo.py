@@ -4,7 +4,8 @@ import numpy as np
 
 from ufo_jax.formats.files import FileName
 from ufo_jax.formats.scanner import Scanner
-from ufo_jax.model.model import Model, scope_fault
+from ufo_jax.model.faults import scope_fault
+from ufo_jax.model.model import Model
 
 
 def read_ergo(path: FileName) -> Model:

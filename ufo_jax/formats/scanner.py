@@ -12,7 +12,8 @@ import numpy as np
 from ufo_jax.errors import InputError, InputWarning
 from ufo_jax.formats.files import FileName, read_bytes
 from ufo_jax.formats.tokens import next_token, read_integers, read_lists, read_signed, read_tables
-from ufo_jax.model.model import MAX_LOG, cells_of, size_fault
+from ufo_jax.model.faults import size_fault
+from ufo_jax.model.model import MAX_LOG, cells_of
 from ufo_jax.ragged import Floats, Ints, Ragged, starts
 
 _SHOWN = 30  # characters of a token, and tokens of a file's leftovers, in a message

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import FileName, format_suffix, write_lines
 from ufo_jax.formats.scanner import Scanner
-from ufo_jax.model.model import MAX_LOG, Model, scope_fault
+from ufo_jax.model.faults import scope_fault
+from ufo_jax.model.model import MAX_LOG, Model
 from ufo_jax.ragged import Ragged
 
 _AT_ONCE = 2**16  # numbers

@@ -9,7 +9,8 @@ import numpy as np
 
 from ufo_jax.formats.files import FileName
 from ufo_jax.formats.scanner import Numbers, Scanner
-from ufo_jax.model.model import MAX_IMPLIED_ENTRIES, Model, cost_fault, size_fault
+from ufo_jax.model.faults import cost_fault, size_fault
+from ufo_jax.model.model import MAX_IMPLIED_ENTRIES, Model
 from ufo_jax.ragged import Floats, Ints, from_rows
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ufo_jax.errors import InputError
+from ufo_jax.model.faults import cost_fault, scope_fault, size_fault
 from ufo_jax.model.labels import Labels, Names
-from ufo_jax.model.model import Model, checked_logs, checked_numbers, cost_fault, scope_fault, size_fault
+from ufo_jax.model.model import Model, checked_logs, checked_numbers
 from ufo_jax.model.options import whole
 from ufo_jax.ragged import Floats, Ints, Ragged, starts
 

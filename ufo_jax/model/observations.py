@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from ufo_jax.compiled import kernel
 from ufo_jax.errors import InputError
-from ufo_jax.model.model import Model, checked_logs, checked_numbers, numbered
+from ufo_jax.model.faults import numbered
+from ufo_jax.model.model import Model, checked_logs, checked_numbers
 from ufo_jax.model.options import named, whole
 from ufo_jax.ragged import NONE, Bools, Floats, Ints, Ragged, from_matrix, from_rows, span
 

@@ -11,16 +11,17 @@ from ufo_jax.model.options import at_least, named, non_negative
 from ufo_jax.search import best_first, weighted
 from ufo_jax.search.driver import Setting
 from ufo_jax.search.rotating import Rotating
-from ufo_jax.solve import auto, marginal
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.cutset import eliminate
 from ufo_jax.solve.daoopt import PARAMETER_SETS, run_pipeline
+from ufo_jax.solve.engines import mmap as auto_mmap
+from ufo_jax.solve.engines import mpe as auto_mpe
+from ufo_jax.solve.engines.race import finish
 from ufo_jax.solve.heuristics import Heuristic
 from ufo_jax.solve.incumbents import STARTERS, by_discrepancies, by_local_search
-from ufo_jax.solve.race import finish
+from ufo_jax.solve.parallel.splitting import Search, depth_first
 from ufo_jax.solve.schedule import Guide, Schedule, begin
-from ufo_jax.solve.splitting import Search, depth_first
 from ufo_jax.structure.pseudo_tree import SPACES, SpaceName
 
 Order = Iterable[int] | None
@@ -52,11 +53,11 @@ class Auto(Algorithm):
 
     def __post_init__(self) -> None:
         for name in self.without:
-            named(dict.fromkeys(sorted(marginal.ENGINES)), name, "an engine")
+            named(dict.fromkeys(sorted(auto_mmap.ENGINES)), name, "an engine")
 
     def run(self, bracket: Bracket, order: Order) -> None:
-        solve = marginal.solve if bracket.problem.summed.any() else auto.solve
-        finish(solve(bracket, marginal.ENGINES - set(self.without)))
+        solve = auto_mmap.solve if bracket.problem.summed.any() else auto_mpe.solve
+        finish(solve(bracket, auto_mmap.ENGINES - set(self.without)))
         if "and-or" not in self.without:  # memory or time allowed no rung to stay on
             AOBB().run(bracket, order)
 

@@ -14,7 +14,7 @@ from ufo_jax.model.options import non_negative
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import NONE, Bools, Ints
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.describing import described_point
+from ufo_jax.solve.jobs.describing import described_point
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.result import Result, Solution, Status, Task, TracePoint
 

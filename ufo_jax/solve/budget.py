@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ufo_jax.model.options import at_least, non_negative
 from ufo_jax.notebook import LiveLine
-from ufo_jax.solve.crew import Crew
 from ufo_jax.solve.machine import parse_memory
+from ufo_jax.solve.parallel.crew import Crew
 from ufo_jax.startup import this_thread
 
 if TYPE_CHECKING:
-    from ufo_jax.solve.executors import Pool
+    from ufo_jax.solve.parallel.executors import Pool
 
 StopCause = Literal["time limit", "memory limit", "interrupt", "underflow", "method", "rounding"]
 
+_SECONDS_PER_PLANNING_BYTE = 1e-8
 _FOR_AN_ORDER = 0.15  # of the time left
 _DEFAULT_HANDLERS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
@@ -75,6 +76,11 @@ class Budget:
         if not sharing:
             part.crew, part.pool = Crew(1, memory), None
         return part
+
+    @property
+    def planning_bytes(self) -> float:
+        """Planning takes a few nanoseconds for each of its bytes. This many leave time to use the plan."""
+        return self.seconds_left / _SECONDS_PER_PLANNING_BYTE
 
     def hurry(self) -> Callable[[], bool]:
         """For a first order, which can be finished crudely: true once a good part of the time that is left has gone."""

@@ -27,11 +27,11 @@ from ufo_jax.ragged import NONE, Floats, Ints, Ragged, from_matrix
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.budget import Budget, Limits, StopCause
 from ufo_jax.solve.inference import log_partition, marginals
+from ufo_jax.solve.maxima import marginal_map, mpe
 from ufo_jax.solve.presenting import allowed, costs_of
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.result import LOG_10, Result, Status, Task
 from ufo_jax.solve.saving import Saver
-from ufo_jax.solve.tasks import marginal_map, mpe
 from ufo_jax.structure.mini_buckets import Limit, partition
 from ufo_jax.structure.ordering import OrderSearch
 

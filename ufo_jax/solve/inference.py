@@ -20,14 +20,14 @@ from ufo_jax.ragged import NONE, Floats, Ints, Ragged, from_matrix, from_rows, s
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget, Limits
 from ufo_jax.solve.incumbents import answer_at_once
-from ufo_jax.solve.partition import Summation
-from ufo_jax.solve.posterior import Posterior, selected_cells
 from ufo_jax.solve.presenting import allowed, costs_of, presented
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.reduction import Reduction, simplified
 from ufo_jax.solve.result import Interval, Result, Task, TracePoint
 from ufo_jax.solve.saving import Saver
-from ufo_jax.solve.small_models import solve_if_small
+from ufo_jax.solve.summing.posterior import Posterior, selected_cells
+from ufo_jax.solve.summing.rounds import Summation
+from ufo_jax.solve.summing.small_models import solve_if_small
 
 _COPIES = 6  # of the samples, and of the joint tables for each of their variables, at the peak
 

@@ -27,11 +27,9 @@ def solve_program(bracket: Bracket) -> None:
         bracket.cap(float(model.log_tables.sum()), "propagation")
     elif memory < 0:
         budget.stop("memory limit")
-    for kind, value in (
-        ()
-        if bracket.closed or budget.stopped()
-        else milp.solve(model, bracket.gap, budget.seed, memory, budget.stopped)
-    ):
+    if bracket.done():
+        return
+    for kind, value in milp.solve(model, bracket.gap, budget.seed, memory, budget.stopped):
         if kind == "solution":
             states = np.array([part.argmax() for part in np.split(value, model.first_literal[1:-1])])
             scorer.offer(restriction.expand(states), "HiGHS")

@@ -20,9 +20,9 @@ from ufo_jax.search.driver import Setting
 from ufo_jax.search.heuristic import decode
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.heuristics import Heuristic
+from ufo_jax.solve.parallel.splitting import Search
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.searching import WORK_PER_ENTRY, Searcher, Starter
-from ufo_jax.solve.splitting import Search
 from ufo_jax.structure.mini_buckets import Limit, partition
 from ufo_jax.structure.ordering import OrderSearch, choose_tree
 from ufo_jax.structure.pseudo_tree import SPACES, PseudoTree, SpaceName, chain

@@ -8,7 +8,7 @@ import numpy as np
 from ufo_jax.ragged import NONE, Ints
 from ufo_jax.solve.bracket import Bracket, Favourite
 from ufo_jax.solve.reduction import Reduction
-from ufo_jax.solve.sums import Sum
+from ufo_jax.solve.summing.sums import Sum
 
 QUICK_BITS = 26  # a sum over more entries than two to this power is estimated first
 _DOUBT = 1.0  # a sum is done if it fits, unless its estimate trails by more than this

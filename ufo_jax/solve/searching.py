@@ -12,10 +12,10 @@ from ufo_jax.search.driver import Setting
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.search.propagation import Domains, domains
 from ufo_jax.solve.bracket import Bracket
+from ufo_jax.solve.parallel.splitting import Search
 from ufo_jax.solve.problem import MemoryShares
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.scoring import Scorer
-from ufo_jax.solve.splitting import Search
 
 BURST = 3 * 10**7  # a search's work between looks at the clock
 WORK_PER_ENTRY = 10  # the search that a heuristic earns for each bucket entry, which itself costs about 4

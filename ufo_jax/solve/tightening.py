@@ -23,7 +23,7 @@ from ufo_jax.model.model import Model
 from ufo_jax.ragged import Ints
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.race import Step
+from ufo_jax.solve.engines.race import Step
 from ufo_jax.solve.reduction import Reduction, simplified
 from ufo_jax.solve.scoring import Scorer
 from ufo_jax.structure.graph import primal_graph
@@ -37,7 +37,6 @@ _LEAST_CLIQUES = 16  # JGLP gains little over FGLP until its cliques are this ma
 _ORDERING_WORK = 8  # for each unit of effort
 _MOST_ORDERING_WORK = 2**29
 _FGLP_ITERATIONS, _ITERATIONS, _LAST_ITERATIONS = 60, 12, 200
-_SECONDS_PER_PLANNING_BYTE = 4e-9
 _PLANNING_WORK = 800  # for each table
 _OF_GAIN, _OF_GAP = 0.01, 0.004  # two iterations must gain this much of the gain so far, and of MPE's gap
 
@@ -121,8 +120,7 @@ class Ladder:
     @property
     def short_of_time(self) -> bool:
         """Whether too little time is left to plan an iterating scheme."""
-        planning = _SECONDS_PER_PLANNING_BYTE * WMBJG.planning_bytes * len(self.model.scopes.items)
-        return planning > self.budget.seconds_left
+        return WMBJG.planning_bytes * len(self.model.scopes.items) > self.budget.planning_bytes
 
     def done(self) -> bool:
         return self.bracket.done()
@@ -193,9 +191,7 @@ class Ladder:
         return decode(heuristic(runner.plan.buckets, runner.plan.address, runner.cells)) if runner else None
 
     def most_scope_items(self, method: Method, memory: float | None = None) -> float:
-        """Planning cannot be interrupted, and takes a few nanoseconds for each of its bytes."""
-        room = min(memory or self.memory.arena, self.budget.seconds_left / _SECONDS_PER_PLANNING_BYTE)
-        return room / method.planning_bytes
+        return min(memory or self.memory.arena, self.budget.planning_bytes) / method.planning_bytes
 
     @property
     def first_effort(self) -> int:

@@ -18,15 +18,15 @@ from ufo_jax.search.chains import Chains
 from ufo_jax.search.deletion import affordable_literals
 from ufo_jax.search.subproblems import Lane, whole_problem
 from ufo_jax.solve.algorithms import BRAOBB, Weighted
-from ufo_jax.solve.batch import bound_batch
+from ufo_jax.solve.bound_batches import bound_batch
 from ufo_jax.solve.bounding import bound
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.inference import marginals
+from ufo_jax.solve.maxima import mpe, threshold
+from ufo_jax.solve.parallel.worker import Bundle, run_task
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.schedule import Guide, begin
-from ufo_jax.solve.tasks import mpe, threshold
-from ufo_jax.solve.worker import Task, run_task
 from ufo_jax.startup import jax_disk_cache
 from ufo_jax.structure.graph import primal_graph, short_cycles
 from ufo_jax.structure.mini_buckets import Limit, partition
@@ -55,7 +55,7 @@ def warmup() -> None:
 def _use_a_lane(model: Model) -> None:
     schedule = begin(Bracket(Problem.checked(model, None, None), Budget()), Guide(i_bound=1))
     if setting := schedule and schedule.next_setting(1):
-        run_task(Lane(setting), Task([(whole_problem(setting), -np.inf)], 1))
+        run_task(Lane(setting), Bundle([(whole_problem(setting), -np.inf)], 1))
 
 
 def _use_the_sums(model: Model) -> None:

@@ -16,8 +16,8 @@ from ufo_jax.model.model import Model
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import Bools
 from ufo_jax.search.deletion import affordable_literals
-from ufo_jax.solve.finders import Solver
-from ufo_jax.solve.race import Engine, Step, unbounded, within
+from ufo_jax.solve.engines.finders import Solver
+from ufo_jax.solve.engines.race import Engine, Step, unbounded, within
 from ufo_jax.solve.searching import Searcher
 from ufo_jax.solve.tightening import Ladder
 from ufo_jax.structure.graph import short_cycles
@@ -30,7 +30,7 @@ _NO_COST = 1e-11
 _THRESHOLDS = 4.0 ** np.arange(-4, 0)  # of the gap
 
 
-def tidy(model: Model) -> Model:
+def with_scopes_merged(model: Model) -> Model:
     """With its factors over the same variables added together."""
     return Restriction(model, np.ones(model.first_literal[-1], bool)).model
 
@@ -76,7 +76,7 @@ def frustrated_regions(ladder: Ladder, memory: int, solve: Solver) -> Engine:
     That is an upper bound. If the solution also suits the factors at the border it is optimal; if not, they join in.
     """
     bracket, searcher, source = ladder.bracket, Searcher(ladder.bracket, ladder.reduction), "frustrated regions"
-    model = tidy((yield from _shifted_over_cycles(ladder, memory)))
+    model = with_scopes_merged((yield from _shifted_over_cycles(ladder, memory)))
     top, n = float(model.maxima().sum()), model.n_variables
     if bracket.done():
         return

@@ -16,7 +16,7 @@ from ufo_jax.model.model import Model
 from ufo_jax.model.observations import observed_states
 from ufo_jax.model.options import named
 from ufo_jax.ragged import NONE, Ints
-from ufo_jax.solve.instances import Instance, is_file_name
+from ufo_jax.solve.jobs.instances import Instance, is_file_name
 from ufo_jax.startup import clock
 
 _ONLY_FOR_MAXIMA = {"algorithm", "solutions", "order", "start", "underflow", "executor"}

@@ -21,10 +21,10 @@ from ufo_jax.ragged import NONE, Ints, Ragged, from_rows
 from ufo_jax.search.sampling import draw
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.cutset import find_cutset
-from ufo_jax.solve.exact import ExactSum
-from ufo_jax.solve.posterior import Posterior, selected_cells
-from ufo_jax.solve.race import Engine, Step
-from ufo_jax.solve.sums import proposal_of
+from ufo_jax.solve.engines.race import Engine, Step
+from ufo_jax.solve.summing.exact import ExactSum
+from ufo_jax.solve.summing.posterior import Posterior, selected_cells
+from ufo_jax.solve.summing.sums import proposal_of
 from ufo_jax.structure.ordering import induced_tree
 from ufo_jax.structure.pseudo_tree import PseudoTree
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ufo_jax.ragged import Floats
     from ufo_jax.solve.cases import Cases
-    from ufo_jax.solve.loading import Loaded
+    from ufo_jax.solve.jobs.loading import Loaded
     from ufo_jax.solve.result import Result
 
 Line = dict[str, Any]

@@ -17,16 +17,16 @@ from ufo_jax.model.restriction import Restriction
 from ufo_jax.oracles.sat import satisfy
 from ufo_jax.ragged import Ints, Ragged, from_rows
 from ufo_jax.search.driver import DepthFirst
-from ufo_jax.solve.beliefs import Beliefs
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.conditioning import Conditioning
-from ufo_jax.solve.exact import ExactSum
-from ufo_jax.solve.importance import Importance
-from ufo_jax.solve.posterior import Posterior, independent_tables
-from ufo_jax.solve.race import Engine, Race, Step, finish, outcome, within
+from ufo_jax.solve.engines.race import Engine, Race, Step, finish, outcome, within
 from ufo_jax.solve.reduction import Reduction
 from ufo_jax.solve.searching import BURST, Searcher
-from ufo_jax.solve.sums import conditioned_sum, proposal_of
+from ufo_jax.solve.summing.beliefs import Beliefs
+from ufo_jax.solve.summing.conditioning import Conditioning
+from ufo_jax.solve.summing.exact import ExactSum
+from ufo_jax.solve.summing.importance import Importance
+from ufo_jax.solve.summing.posterior import Posterior, independent_tables
+from ufo_jax.solve.summing.sums import conditioned_sum, proposal_of
 from ufo_jax.solve.tightening import GROWTH, Ladder, Rung
 from ufo_jax.structure.ordering import induced_tree
 from ufo_jax.structure.pseudo_tree import PseudoTree

@@ -12,10 +12,10 @@ import numpy as np
 
 from ufo_jax.ragged import Ints
 from ufo_jax.search.sampling import Proposal, draw
-from ufo_jax.solve.posterior import Posterior
-from ufo_jax.solve.race import Engine, Step
+from ufo_jax.solve.engines.race import Engine, Step
 from ufo_jax.solve.result import Interval
 from ufo_jax.solve.searching import BURST
+from ufo_jax.solve.summing.posterior import Posterior
 
 _MOST_STATES = 2**17  # in one batch
 _LOOKS_APART = 4  # times the samples

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +17,12 @@ from ufo_jax.formats.files import FileName
 from ufo_jax.model.options import at_least
 from ufo_jax.notebook import LiveLine
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.executors import Link, Pool
-from ufo_jax.solve.instances import Instance, is_file_name
-from ufo_jax.solve.journal import Journal
-from ufo_jax.solve.lines import Line, as_json, cases_line, result_line
+from ufo_jax.solve.jobs.instances import Instance, is_file_name
+from ufo_jax.solve.jobs.journal import Journal
+from ufo_jax.solve.jobs.lines import Line, as_json, cases_line, result_line
 from ufo_jax.solve.machine import MOST_DEFAULT_MEMORY, allowed_cores, available_memory, parse_memory
-from ufo_jax.solve.processes import Processes
+from ufo_jax.solve.parallel.executors import Link, Pool
+from ufo_jax.solve.parallel.processes import Processes
 
 if TYPE_CHECKING:
     from ufo_jax.model.model import Model
@@ -133,24 +133,22 @@ def _as_they_finish(futures: Iterable[Future[Line | None]], link: Link) -> Itera
         future.add_done_callback(done.put)
         left += 1
     while left and (deadline is None or time.monotonic() < deadline):
-        with (budget := Budget(memory_limit=0)).running():
-            try:
-                future = done.get(timeout=_PAUSE)
-            except queue.Empty:
-                future = None  # type: ignore[assignment]
+        finished = None
+        with (budget := Budget(memory_limit=0)).running(), suppress(queue.Empty):
+            finished = done.get(timeout=_PAUSE)
         if budget.cause and deadline is None:
             deadline = time.monotonic() + _GRACE
             link.cut()
-        left -= future is not None
-        if future and (deadline is None or not (future.cancelled() or future.exception())):
-            yield future
+        left -= finished is not None
+        if finished and (deadline is None or not (finished.cancelled() or finished.exception())):
+            yield finished
 
 
 def answer(job: Instance, limits: dict[str, int], link: Link) -> Line | None:
     """Runs on a worker. None if the batch has been stopped."""
     if link.is_cut():
         return None
-    from ufo_jax.solve.loading import load
+    from ufo_jax.solve.jobs.loading import load
 
     alone = threading.current_thread() is threading.main_thread()  # catching warnings is process-wide
     with (

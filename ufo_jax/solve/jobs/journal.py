@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ufo_jax.errors import InputError
 from ufo_jax.formats.files import FileName, append_line, check_writable, is_replaceable, read_text, write_lines
-from ufo_jax.solve.lines import Line, as_json
+from ufo_jax.solve.jobs.lines import Line, as_json
 
 _OPENING = '{"model": '
 

@@ -9,11 +9,10 @@ from ufo_jax.bounds.runner import Runner
 from ufo_jax.model.model import Model
 from ufo_jax.ragged import Floats, Ragged
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.race import Step
+from ufo_jax.solve.engines.race import Step
 
 _SETTLED = 0.01  # the most change in any belief
 _MOST_SWEEPS, _MOST_WORK = 15, 2 * 10**8
-_SECONDS_PER_PLANNING_BYTE = 4e-9
 
 
 class Beliefs:
@@ -24,7 +23,7 @@ class Beliefs:
     @staticmethod
     def fit(model: Model, budget: Budget, memory: int) -> bool:
         needed = PLANNING_BYTES * len(model.scopes.items) + 24 * len(model.log_tables)
-        return model.n_variables > 0 and needed < min(memory, budget.seconds_left / _SECONDS_PER_PLANNING_BYTE)
+        return model.n_variables > 0 and needed < min(memory, budget.planning_bytes)
 
     def settle(self, entries: Floats) -> Generator[Step, None, float]:
         """Returns the estimate of ln Z, or −∞ if it was stopped."""

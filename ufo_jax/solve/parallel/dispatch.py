@@ -11,8 +11,8 @@ from functools import cached_property
 
 from ufo_jax.search.driver import Setting
 from ufo_jax.search.frontier import Frontier, Node, bundles
-from ufo_jax.solve.executors import Pool
-from ufo_jax.solve.worker import Report, Task, recipe_of, search_subproblems
+from ufo_jax.solve.parallel.executors import Pool
+from ufo_jax.solve.parallel.worker import Bundle, Report, recipe_of, search_subproblems
 
 _TASK_WORK = 2 * 10**7, 10**9  # the least and the most
 _WORK_PER_SECOND = 2 * 10**7  # in a task, for each second so far, so that waiting for the last task costs little
@@ -93,14 +93,14 @@ def task_work(seconds: float) -> int:
     return int(min(max(_WORK_PER_SECOND * seconds, _TASK_WORK[0]), _TASK_WORK[1]))
 
 
-def hand_out(frontier: Frontier, idle: int, work: int) -> list[tuple[list[Node], Task]]:
+def hand_out(frontier: Frontier, idle: int, work: int) -> list[tuple[list[Node], Bundle]]:
     """Leaves that may turn out not to matter go last."""
     leaves = frontier.leaves() if idle > 0 else []
     free = sorted((leaf for leaf in leaves if not leaf.takers), key=lambda leaf: leaf.early)
     given = bundles(free, idle, work)
     for leaf in (leaf for run in given for leaf in run):
         leaf.takers += 1
-    return [(run, Task([(leaf.subproblem, leaf.threshold) for leaf in run if leaf.subproblem], work)) for run in given]
+    return [(run, Bundle([(x.subproblem, x.threshold) for x in run if x.subproblem], work)) for run in given]
 
 
 def take_in(leaves: list[Node], reports: list[Report]) -> None:

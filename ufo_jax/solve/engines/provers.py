@@ -8,10 +8,10 @@ import numpy as np
 
 from ufo_jax.oracles.cores import CoreSearch
 from ufo_jax.search import branching
+from ufo_jax.solve.engines.race import Engine, Step
 from ufo_jax.solve.incumbents import by_decoding
-from ufo_jax.solve.race import Engine, Step
+from ufo_jax.solve.parallel.splitting import SplitSearch, depth_first
 from ufo_jax.solve.searching import BURST, WORK_PER_ENTRY, Searcher
-from ufo_jax.solve.splitting import SplitSearch, depth_first
 from ufo_jax.solve.tightening import GROWTH, Ladder, Rung
 
 _NEARLY_AS_TIGHT = 1.05  # a heuristic is searched only if its gap is within this factor of the best one's

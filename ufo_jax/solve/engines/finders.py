@@ -10,8 +10,8 @@ from ufo_jax.search import landscape
 from ufo_jax.search.annealing import Annealer
 from ufo_jax.search.local import GuidedLocalSearch
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.provers import new_branching
-from ufo_jax.solve.race import Engine, Step, within
+from ufo_jax.solve.engines.provers import new_branching
+from ufo_jax.solve.engines.race import Engine, Step, within
 from ufo_jax.solve.searching import BURST, Searcher
 from ufo_jax.structure.graph import primal_graph
 

@@ -16,10 +16,10 @@ from ufo_jax.model.observations import masked_entries
 from ufo_jax.ragged import NONE, Ints
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.search.sampling import Proposal, draw, proposal
-from ufo_jax.solve.beliefs import Beliefs
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.race import outcome
+from ufo_jax.solve.engines.race import outcome
 from ufo_jax.solve.reduction import Reduction
+from ufo_jax.solve.summing.beliefs import Beliefs
 from ufo_jax.structure.ordering import OrderSearch
 
 _ORDERING_WORK = 10**7

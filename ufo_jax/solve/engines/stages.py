@@ -10,9 +10,9 @@ from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import Bools
 from ufo_jax.search.deletion import affordable_literals
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.race import Engine, Race, Step
+from ufo_jax.solve.engines.race import Engine, Race, Step
+from ufo_jax.solve.engines.relaxations import margin_over
 from ufo_jax.solve.reduction import Reduction
-from ufo_jax.solve.relaxations import margin_over
 
 STEADY, WORST = 1.0, 16.0  # handicaps; AND/OR search gets the first, as its progress does not show in its bound
 _HEAD_START = 10**7  # the work of the mini-buckets before any other engine begins

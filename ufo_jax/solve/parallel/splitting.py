@@ -16,7 +16,7 @@ from ufo_jax.search.driver import DepthFirst, Setting
 from ufo_jax.search.frontier import Frontier, Node
 from ufo_jax.search.subproblems import NOTHING, Lane, states_of, whole_problem
 from ufo_jax.solve.budget import Budget
-from ufo_jax.solve.dispatch import Dispatcher
+from ufo_jax.solve.parallel.dispatch import Dispatcher
 
 _SLICE, _SLICES_AT_ONCE = 10**7, 3  # of work; and how many a helper does before the crew's other jobs
 _BEFORE_HELPERS, _BEFORE_WORKERS = 10**7, 10**8  # the work that a search does before it calls them in

@@ -12,7 +12,7 @@ from ufo_jax.model.model import Model
 from ufo_jax.model.observations import masked_entries
 from ufo_jax.ragged import Floats, from_matrix
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.exact import ExactSum
+from ufo_jax.solve.summing.exact import ExactSum
 from ufo_jax.structure.ordering import OrderSearch
 
 _MOST_ENTRIES, _MOST_SCOPE_ITEMS = 2**18, 5000

@@ -12,9 +12,9 @@ from ufo_jax.model.model import Model
 from ufo_jax.ragged import Ints, Ragged, from_matrix, stack
 from ufo_jax.search.chains import LONGEST, Chains
 from ufo_jax.search.heuristic import Lookups, decode, heuristic
-from ufo_jax.solve.beliefs import Beliefs
-from ufo_jax.solve.race import Engine, Step
+from ufo_jax.solve.engines.race import Engine, Step
 from ufo_jax.solve.searching import BURST, Searcher
+from ufo_jax.solve.summing.beliefs import Beliefs
 from ufo_jax.structure.mini_buckets import Limit, partition
 from ufo_jax.structure.pseudo_tree import PseudoTree
 

@@ -11,22 +11,22 @@ from itertools import chain
 
 from ufo_jax.model.merging import parts
 from ufo_jax.model.model import Model
-from ufo_jax.solve import auto
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.halves import independent_halves
+from ufo_jax.solve.engines import mpe as auto_mpe
+from ufo_jax.solve.engines.halves import independent_halves
+from ufo_jax.solve.engines.mmap_finders import exact_blocks, fixed_query_tree, maximise
+from ufo_jax.solve.engines.polishing import Leads, local_search
+from ufo_jax.solve.engines.provers import mini_bucket_search
+from ufo_jax.solve.engines.race import Engine, Race, Step, unbounded, within
+from ufo_jax.solve.engines.relaxations import with_scopes_merged
+from ufo_jax.solve.engines.stages import STEADY, WORST, Stage, Stages, without_hopeless_states
 from ufo_jax.solve.incumbents import answer_early
-from ufo_jax.solve.marginal_finders import exact_blocks, fixed_query_tree, maximise
-from ufo_jax.solve.polishing import Leads, local_search
-from ufo_jax.solve.provers import mini_bucket_search
-from ufo_jax.solve.race import Engine, Race, Step, unbounded, within
 from ufo_jax.solve.reduction import Reduction, simplified
-from ufo_jax.solve.relaxations import tidy
 from ufo_jax.solve.scoring import QUICK_BITS
 from ufo_jax.solve.searching import Searcher
-from ufo_jax.solve.stages import STEADY, WORST, Stage, Stages, without_hopeless_states
 from ufo_jax.solve.tightening import Ladder, Rung
 
-ENGINES = auto.ENGINES | {"projection", "relaxation", "free-order", "chains", "blocks"}
+ENGINES = auto_mpe.ENGINES | {"projection", "relaxation", "free-order", "chains", "blocks"}
 
 _LADDER_MEMORY, _FREE_ORDER_MEMORY, _SUBPROBLEM_MEMORY = 0.45, 0.15, 0.06  # shares of the free memory
 _RELAXATION_CELLS = 2**20  # or twice the model's own
@@ -48,7 +48,7 @@ def _stage(bracket: Bracket, stages: Stages, reduction: Reduction) -> Stage:
     ladder, memory = Ladder(bracket, reduction, _LADDER_MEMORY), int(_SUBPROBLEM_MEMORY * bracket.free_memory)
     yield from mini_bucket_search(ladder, ladder.first_rung())
     plain, model, summed = Searcher(bracket, ladder.reduction), ladder.model, ladder.summed
-    mpe, most_cells = partial(auto.solve, engines=stages.engines), max(_RELAXATION_CELLS, 2 * len(model.log_tables))
+    mpe, most_cells = partial(auto_mpe.solve, engines=stages.engines), max(_RELAXATION_CELLS, 2 * len(model.log_tables))
     leads = Leads(bracket.budget.seed, memory)
     if bracket.done() or summed.all():
         yield from mini_bucket_search(ladder, ladder.rounds())
@@ -86,7 +86,7 @@ def _stage(bracket: Bracket, stages: Stages, reduction: Reduction) -> Stage:
                 )
                 if "deletion" in stages.engines and bracket.incumbent is not None:
                     shifted: Model = yield from unbounded(ladder.shift_factors_of(relaxed.model))
-                    if smaller := without_hopeless_states(bracket, ladder.reduction, tidy(shifted)):
+                    if smaller := without_hopeless_states(bracket, ladder.reduction, with_scopes_merged(shifted)):
                         return
             if isinstance(rung, Step) or "and-or" in stages.engines:
                 yield rung

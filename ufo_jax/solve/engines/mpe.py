@@ -10,15 +10,15 @@ from itertools import chain
 
 from ufo_jax.model.merging import parts
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.finders import breeding, guided_search, neighbourhoods
-from ufo_jax.solve.halves import independent_halves
+from ufo_jax.solve.engines.finders import breeding, guided_search, neighbourhoods
+from ufo_jax.solve.engines.halves import independent_halves
+from ufo_jax.solve.engines.provers import consistent_search, mini_bucket_search, unsatisfiable_cores
+from ufo_jax.solve.engines.race import Engine, Race, Step
+from ufo_jax.solve.engines.relaxations import frustrated_regions, rising_thresholds, with_scopes_merged
+from ufo_jax.solve.engines.stages import STEADY, WORST, Stage, Stages, without_hopeless_states
 from ufo_jax.solve.incumbents import answer_early
-from ufo_jax.solve.provers import consistent_search, mini_bucket_search, unsatisfiable_cores
-from ufo_jax.solve.race import Engine, Race, Step
 from ufo_jax.solve.reduction import Reduction, simplified
-from ufo_jax.solve.relaxations import frustrated_regions, rising_thresholds, tidy
 from ufo_jax.solve.searching import Searcher
-from ufo_jax.solve.stages import STEADY, WORST, Stage, Stages, without_hopeless_states
 from ufo_jax.solve.tightening import Ladder
 
 UNDERFLOW = frozenset({"cores", "deletion", "thresholds"})
@@ -58,7 +58,7 @@ def _stage(bracket: Bracket, stages: Stages, reduction: Reduction) -> Stage:
     enter("breeding", breeding(plain, large, exactly), None)
 
     yield from ladder.shift_factors()
-    ladder.shifted = tidy(ladder.shifted)
+    ladder.shifted = with_scopes_merged(ladder.shifted)
     yield from mini_bucket_search(ladder, ladder.first_rung())
     shifted = Searcher(bracket, ladder.reduction.with_model(ladder.shifted))
     with_oracle = partial(solve, engines=_FOR_SUBPROBLEMS | {"cores"})

@@ -12,10 +12,10 @@ from ufo_jax.model.observations import allowed_literals
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import NONE
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.finders import Solver, connected_sample
-from ufo_jax.solve.polishing import Leads
-from ufo_jax.solve.provers import mini_bucket_search
-from ufo_jax.solve.race import Engine, Step, unbounded
+from ufo_jax.solve.engines.finders import Solver, connected_sample
+from ufo_jax.solve.engines.polishing import Leads
+from ufo_jax.solve.engines.provers import mini_bucket_search
+from ufo_jax.solve.engines.race import Engine, Step, unbounded
 from ufo_jax.solve.reduction import simplified
 from ufo_jax.solve.scoring import Scorer
 from ufo_jax.solve.searching import Searcher

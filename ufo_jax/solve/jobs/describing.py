@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ufo_jax.solve.lines import Line
+from ufo_jax.solve.jobs.lines import Line
 
 if TYPE_CHECKING:
     from ufo_jax.model.labels import Labels

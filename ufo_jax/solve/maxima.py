@@ -1,4 +1,4 @@
-"""The tasks, as users call them."""
+"""The tasks that maximise, and UFO's threshold, as users call them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,11 +13,11 @@ from ufo_jax.model.observations import Evidence, order_indices, with_assignment
 from ufo_jax.model.options import at_least, named
 from ufo_jax.ragged import NONE
 from ufo_jax.solve.algorithms import ALGORITHMS, AOBB, Algorithm, Auto
-from ufo_jax.solve.auto import UNDERFLOW
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.budget import Budget, Limits
-from ufo_jax.solve.executors import Pool
+from ufo_jax.solve.engines.mpe import UNDERFLOW
 from ufo_jax.solve.incumbents import answer_at_once
+from ufo_jax.solve.parallel.executors import Pool
 from ufo_jax.solve.presenting import WHOLE_GAP, allowed_point, has_whole_costs, presented
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.ranking import with_ranking

@@ -6,9 +6,9 @@ import numpy as np
 
 from ufo_jax.ragged import Bools, Ints
 from ufo_jax.solve.bracket import Bracket
-from ufo_jax.solve.finders import Solver
-from ufo_jax.solve.race import Engine, Race, Step
-from ufo_jax.solve.relaxations import submodel
+from ufo_jax.solve.engines.finders import Solver
+from ufo_jax.solve.engines.race import Engine, Race, Step
+from ufo_jax.solve.engines.relaxations import submodel
 from ufo_jax.solve.scoring import Scorer
 from ufo_jax.solve.searching import Searcher
 

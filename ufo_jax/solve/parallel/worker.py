@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
     merging: bool
 
 
-class Task(NamedTuple):
+class Bundle(NamedTuple):
     subproblems: list[tuple[Subproblem, float]]  # each with its threshold
     work: int  # for all
 
@@ -49,7 +49,7 @@ def recipe_of(setting: Setting) -> Recipe:
     return Recipe(buckets, factor_tables(buckets, lookups).items, *rest)  # type: ignore[arg-type]
 
 
-def run_task(lane: Lane, task: Task) -> list[Report]:
+def run_task(lane: Lane, task: Bundle) -> list[Report]:
     """Reports on the first few subproblems, at least one."""
     reports, left = list[Report](), task.work
     for subproblem, threshold in task.subproblems:
@@ -85,7 +85,7 @@ _benches: dict[str, _Bench] = {}
 _lock = threading.Lock()
 
 
-def search_subproblems(token: str, recipe: bytes | None, task: Task) -> list[Report] | None:
+def search_subproblems(token: str, recipe: bytes | None, task: Bundle) -> list[Report] | None:
     """None asks for the recipe."""
     with _lock:
         if token not in _benches and recipe is None:

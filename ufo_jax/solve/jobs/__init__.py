@@ -1,0 +1,1 @@
+"""Instances as files, their results as JSON lines, and batches of them."""
