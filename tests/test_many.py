@@ -1,8 +1,9 @@
 """Batches of instances."""
 
 import json
+import multiprocessing
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,9 @@ def test_a_bad_file_or_a_dead_worker_costs_only_its_own_line(tmp_path):
     (tmp_path / "bad.uai").write_text("MARKOV 2 x")
     good = [ufo.Instance(c.model, evidence=c.evidence, query=c.query, task="mmap") for c in cases]
     given = [ufo.Instance(cases[0].model, evidence=Fatal(), name="fatal"), tmp_path / "bad.uai", *good]
-    lines = {x["model"]: x for x in ufo.solve_many(given, threads=2, progress=lambda *count: counts.append(count))}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as forking:
+        found = ufo.solve_many(given, executor=forking, progress=lambda *count: counts.append(count))
+        lines = {line["model"]: line for line in found}
     assert "worker died" in lines["fatal"]["error"] and "bad.uai" in lines[str(given[1])]["error"]
     for place, case in enumerate(cases, 2):
         assert lines[f"model {place}"]["log10_value"] == near(case.truth("mmap") / 2.302585092994046, 1e-6)
@@ -86,6 +89,25 @@ def test_a_line_cut_short_is_redone_and_a_foreign_file_is_left_alone(solve):
         with pytest.raises(ufo.InputError, match=message):
             solve("a.uai", results=name)
         assert Path(name).read_text() == before
+
+
+def test_no_finished_line_is_lost(solve):
+    for size in (2, 3):
+        solve(ufo.generators.ising_grid(size), results="all.jsonl")
+    solve("a.uai", results="all.jsonl")
+    with ThreadPoolExecutor(1) as pool:
+        lines = ufo.solve_many(["a.uai", "b.uai"], executor=pool, results="all.jsonl", seed=1)
+        next(lines)
+        solve("c.uai", results="all.jsonl")
+    lines.close()
+    assert sorted(line["model"] for line in stored()) == ["a.uai", "b.uai", "c.uai", "model 0", "model 0"]
+
+
+def test_a_pipe_or_an_impossible_name_is_an_error_of_its_own(solve):
+    os.mkfifo("pipe")
+    lines = solve(ufo.Instance("a.uai", evidence="pipe"), "x" * 300, "b.uai", results="all.jsonl")
+    assert "pipe" in lines["a.uai"]["error"] and "cannot be read" in lines["x" * 300]["error"]
+    assert lines["b.uai"]["status"] == "optimal"
 
 
 def test_leaving_a_batch_stops_what_is_running():

@@ -18,6 +18,7 @@ from ufo_jax.solve.budget import Budget
 from ufo_jax.solve.engines import race
 from ufo_jax.solve.parallel import dispatch, splitting, worker
 from ufo_jax.solve.problem import Problem
+from ufo_jax.solve.reduction import simplified
 from ufo_jax.solve.schedule import Guide, begin
 
 
@@ -123,6 +124,25 @@ def test_workers_that_fail_or_never_answer_cost_only_time(eager, error, caplog):
     result = ufo.mpe(model, algorithm=ufo.AOBB(0), executor=executor, threads=1)
     assert executor.calls and result.status == "optimal" and result.log_value == near(ufo.mpe(model).log_value)
     assert ("no such module" in caplog.text) == bool(error)
+
+
+def test_no_dispatcher_outlives_a_solve_that_raises(eager, monkeypatch):
+    executor = Useless(None)
+    monkeypatch.setattr("ufo_jax.solve.searching.BURST", 2000)
+    with pytest.raises(ZeroDivisionError):
+        grid = ufo.generators.ising_grid(30)
+        ufo.mpe(grid, algorithm=ufo.AOBB(0), executor=executor, threads=1, progress=lambda _: 1 / (not executor.calls))
+    for thread in [thread for thread in threading.enumerate() if thread.name == "ufo-dispatcher"]:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+def test_a_bracket_that_another_thread_closes_meanwhile_does_no_harm():
+    bracket = Bracket(Problem.checked(ufo.generators.ising_grid(12), None, None), Budget())
+    ladder = tightening.Ladder(bracket, simplified(bracket))
+    plan = ufo.FGLP().plan(ladder.model.scopes, ladder.orders.tree, ladder.summed)
+    bracket.cap(-math.inf, "another thread")
+    assert race.outcome(ladder.shift(ladder.model, plan, 3, ""))[1].n_variables == ladder.model.n_variables
 
 
 def test_a_wrong_executor_or_algorithm_is_refused():

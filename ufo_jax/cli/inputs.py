@@ -117,7 +117,7 @@ def one_by_one(instances: list[Instance], options: dict[str, Any], handle: Calla
         try:
             note_files(str(instance.name), instance.evidence, instance.query)
             if options.get("output"):
-                check_writable(Path(options["output"]), filter(Path.exists, instance.files))
+                check_writable(Path(options["output"]), instance.files)
             worst = max(worst, handle(load(instance)))
         except InputError as error:
             note(f"error: {error}")

@@ -69,15 +69,15 @@ def append_line(path: FileName, line: str) -> None:
 
 
 def is_replaceable(path: FileName) -> bool:
-    return Path(path).is_file() or not Path(path).exists()
+    return os.path.isfile(path) or not os.path.exists(path)
 
 
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     """Refuses, before any work is done, an output that would be lost or would destroy an input."""
-    if path.exists() and any(path.samefile(file) for file in inputs):
+    if os.path.exists(path) and any(os.path.exists(file) and path.samefile(file) for file in inputs):
         raise InputError(f"{path}: is an input, and will not be overwritten")
     device = not is_replaceable(path)
-    if path.is_dir() or not os.access(path if device else path.resolve().parent, os.W_OK):
+    if os.path.isdir(path) or not os.access(path if device else path.resolve().parent, os.W_OK):
         raise InputError(f"{path}: cannot be written: it is a folder, or its folder is missing or read-only")
 
 
@@ -93,7 +93,7 @@ def format_suffix(path: FileName) -> str:
 def companion(model: FileName, suffix: str) -> Path | None:
     """The file, such as X.uai.evid, that stands beside X.uai or X.uai.gz."""
     names = (Path(f"{uncompressed_name(model)}{suffix}{packing}") for packing in ("", *COMPRESSED))
-    return next((name for name in names if name.is_file()), None)
+    return next((name for name in names if os.path.isfile(name)), None)
 
 
 def _cause(error: Exception) -> str:

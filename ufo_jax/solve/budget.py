@@ -125,6 +125,8 @@ class Budget:
             for number in taken:
                 signal.signal(number, _DEFAULT_HANDLERS[number])
             self._line.close()
+            if self.pool:
+                self.pool.close()
             self.called_off = True
             self.crew.dismiss()
             self.called_off = False

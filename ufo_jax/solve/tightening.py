@@ -219,7 +219,7 @@ class Ladder:
         self, plan: Plan, model: Model, source: str | None, iterations: int
     ) -> Generator[Step, None, Runner[Plan] | None]:
         runner, bounds = Runner(plan, self.budget.stopped), list[float]()
-        while len(bounds) <= (iterations if plan.step else 0) and not self._stalled(bounds):
+        while not bounds or (len(bounds) <= (iterations if plan.step else 0) and not self._stalled(bounds)):
             own = min(bounds) if bounds and source else math.inf
             yield Step(
                 plan.step.work if bounds and plan.step else plan.start.work + _PLANNING_WORK * len(plan.layout.address),

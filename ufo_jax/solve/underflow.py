@@ -68,7 +68,8 @@ def _search(bracket: Bracket, scorer: Scorer, solve: Callable[[Bracket], object]
     problem = bracket.problem
     bound_once(bracket, decoding=False)
     lost = _deleted_mass(bracket, found.model) if problem.summed.any() else math.inf
-    inner = Bracket(replace(problem, model=found.model), bracket.budget, bracket.gap)
+    own = bracket.budget.part(bracket.budget.memory, sharing=True)
+    inner = Bracket(replace(problem, model=found.model), own, bracket.gap)
     inner.on_incumbent = lambda states: scorer.offer(states, "underflowed search")
     solve(inner)
     bracket.count(inner.nodes)
@@ -79,7 +80,7 @@ def _search(bracket: Bracket, scorer: Scorer, solve: Callable[[Bracket], object]
     else:
         deleted = _best_with_a_deleted_entry(problem.model, found.log_threshold)
         bracket.cap(max(inner.upper, deleted), "underflowed search")
-    bracket.budget.stop("underflow")
+    bracket.budget.stop(inner.budget.cause or "underflow")
 
 
 def _deleted_mass(bracket: Bracket, kept: Model) -> float:

@@ -51,7 +51,8 @@ class Leads:
     def take(self) -> Ints | None:
         if self.waiting or not self._guides:
             return self.waiting.pop() if self.waiting else None
-        lookups = list(self._guides.values())[self.random.integers(len(self._guides))]
+        guides = list(self._guides.values())
+        lookups = guides[self.random.integers(len(guides))]
         return decode(lookups, noise=self.random.gumbel(0, self.random.choice(_NOISE), lookups.sizes.sum()))
 
 

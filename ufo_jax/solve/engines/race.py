@@ -95,15 +95,18 @@ class Race:
         Helpers leave the first engine to this thread, as it is the one that may have work for them.
         """
         bracket, budget = self._bracket, self._bracket.budget
-        while self._runners and not bracket.done():
-            budget.crew.check()
-            if (work := self._turn(helping=False)) is None:
-                with self._changed:
-                    self._changed.wait(_PAUSE)
-            self._call_helpers()
-            yield Step(_PAUSE * 1e9 if work is None else work, bracket.upper)
+        try:
+            while self._runners and not bracket.done():
+                budget.crew.check()
+                if (work := self._turn(helping=False)) is None:
+                    with self._changed:
+                        self._changed.wait(_PAUSE)
+                self._call_helpers()
+                yield Step(_PAUSE * 1e9 if work is None else work, bracket.upper)
+        finally:
+            self._runners = []  # the engines refer to the race, and would keep their memory until a collection
         with self._changed:
-            self._runners, budget.called_off = [], bracket.closed
+            budget.called_off = bracket.closed
             self._changed.wait_for(lambda: not self._running)
             budget.called_off = False
 
@@ -155,18 +158,18 @@ class Race:
 
     def _next(self, helping: bool) -> _Runner | None:
         """A spare core does not start on a step that is longer than all the first engine's work."""
-        if not self._runners:
+        if not (runners := self._runners):
             return None
-        first, ranked = self._runners[0], self._ranked()
+        first, ranked = runners[0], self._ranked(runners)
         leading = ranked[: 1 + self._called]
         if not helping and first in leading and not first.running:
             return first
         due = (r for r in ranked if r is ranked[0] or r.last_turn <= first.works[-1])
         return next((runner for runner in due if not runner.running and not (helping and runner is first)), None)
 
-    def _ranked(self) -> list[_Runner]:
-        value, tightest = self._bracket.value, min(self._runners, key=lambda runner: runner.upper)
-        most_gain = max((runner.recent_gain for runner in self._runners if runner.worst is None), default=0.0)
+    def _ranked(self, runners: list[_Runner]) -> list[_Runner]:
+        value, tightest = self._bracket.value, min(runners, key=lambda runner: runner.upper)
+        most_gain = max((runner.recent_gain for runner in runners if runner.worst is None), default=0.0)
         finding = self._finding * (1 + _PROOFS_FIRST[0] / (1 + self._work / _PROOFS_FIRST[1]) ** 2)
         finding *= _PROOF_IN_SIGHT if tightest.repeats(value) < 1 else 1.0
 
@@ -179,7 +182,7 @@ class Race:
                 max(1.0, min(runner.repeats(value), overdue**2)), runner.worst ** (0.5 if runner is tightest else 1)
             )
 
-        return sorted(self._runners, key=lambda runner: runner.works[-1] * handicap(runner))
+        return sorted(runners, key=lambda runner: runner.works[-1] * handicap(runner))
 
 
 def unbounded(engine: Generator[Step, None, Outcome] | Engine) -> Generator[Step, None, Outcome]:

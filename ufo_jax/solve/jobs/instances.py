@@ -57,7 +57,7 @@ class Instance:
         digest = hashlib.sha256()
         for piece in _pieces(self):
             digest.update(piece)
-        for path in filter(lambda path: path.is_file() and os.access(path, os.R_OK), self.files):
+        for path in filter(lambda path: os.path.isfile(path) and os.access(path, os.R_OK), self.files):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:32]

@@ -2,18 +2,21 @@
 
 import inspect
 import json
+import math
 import queue
 import threading
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ufo_jax.errors import InputError, InputWarning
-from ufo_jax.formats.files import FileName
+from ufo_jax.formats.files import FileName, is_replaceable
 from ufo_jax.model.options import at_least
 from ufo_jax.notebook import LiveLine
 from ufo_jax.solve.budget import Budget
@@ -51,15 +54,17 @@ def solve_many(
     """
     if is_file_name(instances) or not isinstance(instances, Iterable):
         raise InputError("expected a list of instances, models or files' names")
-    jobs = [_prepared(instance, place, task, options) for place, instance in enumerate(instances)]
+    given = [item if isinstance(item, Instance) else Instance(item) for item in instances]
+    jobs = [_prepared(instance, place, task, options) for place, instance in enumerate(given)]
+    counts = Counter(str(job.name) for job, own in zip(jobs, given, strict=True) if own.name or is_file_name(own.model))
     threads = None if threads is None else at_least(1, threads, "the number of threads")
     pool = None if executor is None else Pool(executor)
-    journal = None if results is None else Journal(results, (file for job in jobs for file in job.files))
+    files, names = (file for job in jobs for file in job.files), {name for name, n in counts.items() if n == 1}
+    journal = None if results is None else Journal(results, files, names)
     return _counted(_lines(jobs, pool, threads, journal), len(jobs), progress)
 
 
-def _prepared(given: "Instance | Model | FileName", place: int, task: Any, options: dict[str, Any]) -> Instance:
-    job = given if isinstance(given, Instance) else Instance(given)
+def _prepared(job: Instance, place: int, task: Any, options: dict[str, Any]) -> Instance:
     name = job.name or (str(job.model) if is_file_name(job.model) else f"model {place}")
     options = {key: value for key, value in (options | dict(job.options)).items() if value is not None}
     for key in sorted(options.keys() - set(_OPTIONS.split())):
@@ -84,30 +89,23 @@ def _lines(
     jobs: list[Instance], pool: Pool | None, threads: int | None, journal: Journal | None
 ) -> Generator[Line, None, None]:
     digests = [job.digest() if journal else "" for job in jobs]
-    known = [journal and journal.finished(digest) for digest in digests]
+    known = [journal and journal.finished.get(digest) for digest in digests]
     waiting = [(job, digest) for job, digest, line in zip(jobs, digests, known, strict=True) if not line]
     yield from filter(None, known)
     if not waiting:
         return
     with ExitStack() as stack:
-        stack.callback(journal.close if journal else list)
-        waiting = [(job.anywhere() if pool else job, digest) for job, digest in waiting]
-        limits = {"threads": threads or 1}
+        if journal:
+            stack.callback(journal.close)
+        limits, elsewhere = {"threads": threads or 1}, pool is not None
         if not pool:
             workers, limits = _shared_out([job for job, _ in waiting], threads or allowed_cores())
-            pool = Pool(processes := Processes(workers, limits["threads"]))
-            stack.callback(processes.kill)
-        link, futures = pool.link(), dict[Future[Line | None], tuple[Instance, str]]()
-        stack.callback(link.cut, futures)
+            pool = Pool(Processes(workers, limits["threads"]))
+        stack.callback(pool.close)
+        flight = stack.enter_context(closing(_Flight(pool, limits, journal)))
         for job, digest in waiting:
-            futures[_submitted(pool, job, limits, link)] = job, digest
-        for future in _as_they_finish(futures, link):
-            job, digest = futures[future]
-            error = InputError("it was cancelled") if future.cancelled() else future.exception()
-            if line := _failure(job, error) if error else future.result():
-                if journal:
-                    journal.add(line := line | {"digest": digest})
-                yield line
+            flight.submit(job.anywhere() if elsewhere else job, digest)
+        yield from flight.lines()
 
 
 def _shared_out(jobs: list[Instance], cores: int) -> tuple[int, dict[str, int]]:
@@ -118,30 +116,52 @@ def _shared_out(jobs: list[Instance], cores: int) -> tuple[int, dict[str, int]]:
     return workers, {"threads": cores // workers, "memory_limit": min(MOST_DEFAULT_MEMORY, free // 2 // workers)}
 
 
-def _submitted(pool: Pool, job: Instance, limits: dict[str, int], link: Link) -> Future[Line | None]:
-    try:
-        return pool.submit(answer, job, limits, link)
-    except BrokenExecutor as error:
-        (failed := Future[Line | None]()).set_exception(error)
-        return failed
+class _Flight:
+    """The instances that are out. A line is stored as it comes in, however slowly the caller takes them."""
 
+    def __init__(self, pool: Pool, limits: dict[str, int], journal: Journal | None) -> None:
+        self._pool, self._limits, self._journal, self._link = pool, limits, journal, pool.link()
+        self._futures, self._arrived = list[Future[Line | None]](), queue.SimpleQueue[Line | InputError | None]()
+        self._deadline = math.inf  # for answers, once the batch is stopped
 
-def _as_they_finish(futures: Iterable[Future[Line | None]], link: Link) -> Iterator[Future[Line | None]]:
-    """After Ctrl-C, only those that are in hand and answer soon."""
-    done, left, deadline = queue.SimpleQueue[Future[Line | None]](), 0, None
-    for future in futures:
-        future.add_done_callback(done.put)
-        left += 1
-    while left and (deadline is None or time.monotonic() < deadline):
-        finished = None
-        with (budget := Budget(memory_limit=0)).running(), suppress(queue.Empty):
-            finished = done.get(timeout=_PAUSE)
-        if budget.cause and deadline is None:
-            deadline = time.monotonic() + _GRACE
-            link.cut()
-        left -= finished is not None
-        if finished and (deadline is None or not (finished.cancelled() or finished.exception())):
-            yield finished
+    def submit(self, job: Instance, digest: str) -> None:
+        try:
+            for pipe in (file for file in job.files if not is_replaceable(file) and not file.is_dir()):
+                raise InputError(f"{pipe}: a batch needs files that can be read again, and this is a pipe or a device")
+            future = self._pool.submit(answer, job, self._limits, self._link)
+        except (BrokenExecutor, InputError) as error:
+            (future := Future[Line | None]()).set_exception(error)
+        self._futures.append(future)
+        future.add_done_callback(partial(self._arrive, job, digest))
+
+    def lines(self) -> Iterator[Line]:
+        """After Ctrl-C, only those that are in hand and answer soon."""
+        left = len(self._futures)
+        while left and (time.monotonic() < self._deadline or not self._arrived.empty()):
+            line = None
+            with (budget := Budget(memory_limit=0)).running(), suppress(queue.Empty):
+                line, left = self._arrived.get(timeout=_PAUSE), left - 1
+            if budget.cause and self._deadline == math.inf:
+                self._deadline = time.monotonic() + _GRACE
+                self._link.cut()
+            if isinstance(line, InputError):
+                raise line
+            if line:
+                yield line
+
+    def close(self) -> None:
+        self._deadline = -math.inf
+        self._link.cut(self._futures)
+
+    def _arrive(self, job: Instance, digest: str, future: Future[Line | None]) -> None:
+        error = InputError("it was cancelled") if future.cancelled() else future.exception()
+        line = future.result() if not error else _failure(job, error) if self._deadline == math.inf else None
+        try:
+            if line and self._journal:
+                self._journal.add(line := line | {"digest": digest})
+            self._arrived.put(line)
+        except InputError as unwritable:
+            self._arrived.put(unwritable)
 
 
 def answer(job: Instance, limits: dict[str, int], link: Link) -> Line | None:

@@ -33,7 +33,7 @@ class Dispatcher:
         self._informed = self._failures = 0  # tasks that took the recipe along, less those that missed it
 
     def start(self) -> None:
-        if not self._thread.ident and not self._pool.given_up:
+        if not self._thread.ident and not self._pool.closed:
             self._thread.start()
 
     def close(self) -> None:
@@ -46,14 +46,15 @@ class Dispatcher:
     def _run(self) -> None:
         began = time.monotonic()
         try:
-            while not (self._closed.is_set() or self._stopped()):
+            while not (self._closed.is_set() or self._pool.closed or self._stopped()):
                 self._hand_out(time.monotonic() - began)
                 self._closed.wait(0 if self._flying else _PAUSE)
                 for future in wait(self._flying, _PAUSE, FIRST_COMPLETED).done:
                     self._take_in(future)
         except Exception as error:
-            self._pool.given_up = True
-            logging.getLogger("ufo_jax").warning("Going on without the workers: %r", error)
+            if not self._pool.closed:
+                logging.getLogger("ufo_jax").warning("Going on without the workers: %r", error)
+            self._pool.close()
         self.idle = 0
         for future, leaves in self._flying.items():
             future.cancel()

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from ufo_jax.errors import InputError
 from ufo_jax.solve.machine import MOST_DEFAULT_MEMORY, allowed_cores, available_memory
+from ufo_jax.solve.parallel.processes import Processes
 
 _FRESH_SECONDS = 1.0  # a cluster grows and shrinks
 _BETWEEN_LOOKS = 0.2  # seconds, at a link
@@ -24,8 +25,10 @@ class Pool:
             raise InputError(f"expected a concurrent.futures executor or a Dask client, not {type(executor).__name__}")
         self.client = None if isinstance(executor, Executor) else executor
         self._executor: Executor = executor.get_executor(pure=False) if self.client else executor
+        if getattr(executor, "_mp_context", None) and executor._mp_context.get_start_method() == "fork":
+            self._executor = Processes(executor._max_workers, 1)  # JAX hangs in a forked process
         self._slots, self._counted = 0, -math.inf
-        self.given_up = False
+        self.closed = False
 
     @property
     def slots(self) -> int:
@@ -38,6 +41,12 @@ class Pool:
 
     def submit(self, function: Callable[..., Answer], *arguments: object) -> Future[Answer]:
         return self._executor.submit(function, *arguments)
+
+    def close(self) -> None:
+        """The caller's own executor stays open."""
+        self.closed = True
+        if isinstance(self._executor, Processes):
+            self._executor.kill()
 
     def link(self) -> "Link":
         return _DaskLink(self.client) if self.client else Link()

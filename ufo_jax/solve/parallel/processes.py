@@ -29,8 +29,8 @@ class Processes(ThreadPoolExecutor):
         self.shutdown(wait=False, cancel_futures=True)
         with self._lock:
             self._killed = True
-            for pool in self._pools.values():
-                pool.shutdown(kill_workers=True)
+            while self._pools:
+                self._pools.popitem()[1].shutdown(kill_workers=True)
         self.shutdown()
 
     def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -48,7 +48,8 @@ class Processes(ThreadPoolExecutor):
             return future.result()
         except BrokenExecutor:
             with self._lock:
-                self._pools.pop(thread).shutdown(kill_workers=True)
+                if broken := self._pools.pop(thread, None):
+                    broken.shutdown(kill_workers=True)
             raise
 
 
