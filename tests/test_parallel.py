@@ -1,5 +1,6 @@
 """One solve on several threads, and on workers."""
 
+import itertools
 import math
 import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -81,6 +82,15 @@ def test_a_race_on_threads_agrees_with_one_thread():
         several = ufo.mpe(model, threads=4, progress=lambda _, callers=callers: callers.add(threading.get_ident()))
         assert several.status == "optimal" and several.log_value == near(ufo.mpe(model, threads=1).log_value, 1e-6)
         assert callers == {threading.get_ident()}
+
+
+def test_a_solve_takes_up_cores_that_come_free():
+    def helped():
+        return any(thread.name.startswith("ufo_") for thread in threading.enumerate())
+
+    looks = itertools.count()
+    grid = ufo.generators.ising_grid(60, coupling=10)
+    assert ufo.mpe(grid, threads=lambda: 1 + (next(looks) > 20), stop=helped, time_limit=60).stopped_by == "interrupt"
 
 
 def test_an_error_in_a_helper_reaches_the_caller(monkeypatch):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from ufo_jax.model.options import at_least, non_negative
 from ufo_jax.notebook import LiveLine
 from ufo_jax.solve.machine import parse_memory
-from ufo_jax.solve.parallel.crew import Crew
+from ufo_jax.solve.parallel.crew import Crew, Threads
 from ufo_jax.startup import this_thread
 
 if TYPE_CHECKING:
@@ -39,13 +39,14 @@ class Budget:
         self,
         time_limit: float | None = None,
         memory_limit: int | str | None = None,
-        threads: int | None = None,
+        threads: Threads = None,
         seed: int = 0,
         stop: Callable[[], bool] | None = None,
     ) -> None:
         self.time_limit = math.inf if time_limit is None else non_negative(time_limit, "the time limit")
         self.memory, self.seed = parse_memory(memory_limit), at_least(0, seed, "the seed")
-        self.crew = Crew(None if threads is None else at_least(1, threads, "the number of threads"), self.memory)
+        threads = threads if threads is None or callable(threads) else at_least(1, threads, "the number of threads")
+        self.crew = Crew(threads, self.memory)
         self.pool: Pool | None = None  # workers in other processes
         self.cause: StopCause | None = None
         self.called_off = False  # stops other threads, whose work is no longer needed

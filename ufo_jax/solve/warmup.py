@@ -41,6 +41,8 @@ def warmup() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_uai(random_wcsp(50, hard=0.1), Path(folder, "model.uai"))
         model = read(Path(folder, "model.uai"))
+        Path(folder, "model.cnf").write_text("p cnf 1 1\n1 0\n")
+        read(Path(folder, "model.cnf"))
     mpe(model, algorithm=BRAOBB(1, turn=10, initial="lds"), time_limit=0.1)
     mpe(model, algorithm=Weighted(1, initial="gls"), time_limit=0.05)
     mpe(random_wcsp(6), solutions=2)

@@ -24,7 +24,8 @@ from ufo_jax.solve.jobs.instances import Instance, is_file_name
 from ufo_jax.solve.jobs.journal import Journal
 from ufo_jax.solve.jobs.lines import Line, as_json, cases_line, result_line
 from ufo_jax.solve.machine import MOST_DEFAULT_MEMORY, allowed_cores, available_memory, parse_memory
-from ufo_jax.solve.parallel.executors import Link, Pool
+from ufo_jax.solve.parallel.executors import Pool
+from ufo_jax.solve.parallel.link import Link
 from ufo_jax.solve.parallel.processes import Processes
 
 if TYPE_CHECKING:
@@ -97,30 +98,29 @@ def _lines(
     with ExitStack() as stack:
         if journal:
             stack.callback(journal.close)
-        limits, elsewhere = {"threads": threads or 1}, pool is not None
-        if not pool:
-            workers, limits = _shared_out([job for job, _ in waiting], threads or allowed_cores())
-            pool = Pool(Processes(workers, limits["threads"]))
-        stack.callback(pool.close)
-        flight = stack.enter_context(closing(_Flight(pool, limits, journal)))
+        cores = None if pool else threads or allowed_cores()
+        workers, memory = _shared_out([job for job, _ in waiting], cores) if cores else (1, None)
+        pool = stack.enter_context(closing(pool or Pool(Processes(workers, cores))))
+        link = pool.link((cores or threads or 1) // workers)
+        flight = stack.enter_context(closing(_Flight(pool, link, memory, journal)))
         for job, digest in waiting:
-            flight.submit(job.anywhere() if elsewhere else job, digest)
-        yield from flight.lines()
+            flight.submit(job if cores else job.anywhere(), digest)
+        yield from flight.lines(cores)
 
 
-def _shared_out(jobs: list[Instance], cores: int) -> tuple[int, dict[str, int]]:
-    """How many processes fit in the memory that is free, and the limits of each."""
+def _shared_out(jobs: list[Instance], cores: int) -> tuple[int, int]:
+    """How many processes fit in the memory that is free, and the default memory limit of each."""
     asked = max(parse_memory(job.options.get("memory_limit", _LEAST_SHARE)) for job in jobs)
     free = available_memory()
     workers = max(1, min(cores, len(jobs), free // (asked + _IDLE_WORKER)))
-    return workers, {"threads": cores // workers, "memory_limit": min(MOST_DEFAULT_MEMORY, free // 2 // workers)}
+    return workers, min(MOST_DEFAULT_MEMORY, free // 2 // workers)
 
 
 class _Flight:
     """The instances that are out. A line is stored as it comes in, however slowly the caller takes them."""
 
-    def __init__(self, pool: Pool, limits: dict[str, int], journal: Journal | None) -> None:
-        self._pool, self._limits, self._journal, self._link = pool, limits, journal, pool.link()
+    def __init__(self, pool: Pool, link: Link, memory: int | None, journal: Journal | None) -> None:
+        self._pool, self._link, self._memory, self._journal = pool, link, memory, journal
         self._futures, self._arrived = list[Future[Line | None]](), queue.SimpleQueue[Line | InputError | None]()
         self._deadline = math.inf  # for answers, once the batch is stopped
 
@@ -128,14 +128,14 @@ class _Flight:
         try:
             for pipe in (file for file in job.files if not is_replaceable(file) and not file.is_dir()):
                 raise InputError(f"{pipe}: a batch needs files that can be read again, and this is a pipe or a device")
-            future = self._pool.submit(answer, job, self._limits, self._link)
+            future = self._pool.submit(answer, job, self._memory, self._link)
         except (BrokenExecutor, InputError) as error:
             (future := Future[Line | None]()).set_exception(error)
         self._futures.append(future)
         future.add_done_callback(partial(self._arrive, job, digest))
 
-    def lines(self) -> Iterator[Line]:
-        """After Ctrl-C, only those that are in hand and answer soon."""
+    def lines(self, cores: int | None) -> Iterator[Line]:
+        """After Ctrl-C, only those that are in hand and answer soon. The last few instances share all the `cores`."""
         left = len(self._futures)
         while left and (time.monotonic() < self._deadline or not self._arrived.empty()):
             line = None
@@ -143,7 +143,9 @@ class _Flight:
                 line, left = self._arrived.get(timeout=_PAUSE), left - 1
             if budget.cause and self._deadline == math.inf:
                 self._deadline = time.monotonic() + _GRACE
-                self._link.cut()
+                self._link.tell(0)
+            elif line and cores and 0 < left < self._pool.slots and self._deadline == math.inf:
+                self._link.tell(cores // left)
             if isinstance(line, InputError):
                 raise line
             if line:
@@ -151,7 +153,7 @@ class _Flight:
 
     def close(self) -> None:
         self._deadline = -math.inf
-        self._link.cut(self._futures)
+        self._link.close(self._futures)
 
     def _arrive(self, job: Instance, digest: str, future: Future[Line | None]) -> None:
         error = InputError("it was cancelled") if future.cancelled() else future.exception()
@@ -164,7 +166,7 @@ class _Flight:
             self._arrived.put(unwritable)
 
 
-def answer(job: Instance, limits: dict[str, int], link: Link) -> Line | None:
+def answer(job: Instance, memory: int | None, link: Link) -> Line | None:
     """Runs on a worker. None if the batch has been stopped."""
     if link.is_cut():
         return None
@@ -174,8 +176,8 @@ def answer(job: Instance, limits: dict[str, int], link: Link) -> Line | None:
     with (
         warnings.catch_warnings(record=True, action="always", category=InputWarning) if alone else nullcontext() as log
     ):
-        loaded = load(replace(job, options={"memory_limit": link.memory()} | limits | dict(job.options)))
-        result = loaded.solve(stop=link.is_cut)
+        loaded = load(replace(job, options={"memory_limit": memory or link.memory()} | dict(job.options)))
+        result = loaded.solve(stop=link.is_cut, threads=link.threads)
     line = (result_line if loaded.cases is None else cases_line)(loaded, result)
     line |= {f"{kind}_file": str(file) for kind in ("evidence", "query") if is_file_name(file := getattr(job, kind))}
     return json.loads(as_json(line | ({"warnings": [str(warning.message) for warning in log]} if log else {})))

@@ -1,35 +1,40 @@
 """The threads that help the caller's with one solve. None is started until there is a job for it."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 
 from ufo_jax.solve.machine import allowed_cores
 from ufo_jax.startup import this_thread
+
+Threads = int | Callable[[], int] | None  # a function, where the number can grow
 
 _LEAST_MEMORY = 5 * 10**7  # for each thread, as the allocator keeps a heap for it
 
 
 class Crew:
-    def __init__(self, threads: int | None, memory: int) -> None:
-        self._threads, self._memory, self._ledger = threads, memory, this_thread.ledger
+    def __init__(self, threads: Threads, memory: int) -> None:
+        self._threads, self._most, self._ledger = threads, max(1, memory // _LEAST_MEMORY), this_thread.ledger
         self._lock = threading.Lock()
         self._pool: ThreadPoolExecutor | None = None
         self._error: BaseException | None = None
-        self._dismissed = False
+        self._waiting, self._busy, self._dismissed = deque[Callable[[], None]](), 0, False
 
-    @cached_property
+    @property
     def helpers(self) -> int:
-        return max(0, min(self._threads or allowed_cores(), self._memory // _LEAST_MEMORY) - 1)
+        threads = self._threads = self._threads or allowed_cores()
+        return min(threads() if callable(threads) else threads, self._most) - 1
 
     def submit(self, job: Callable[[], None]) -> None:
         """Jobs start in order. Nobody may wait for one that has not started."""
         with self._lock:
             if not self._dismissed:
-                sharing_the_clock = setattr, (this_thread, "ledger", self._ledger)
-                self._pool = self._pool or ThreadPoolExecutor(self.helpers, "ufo", *sharing_the_clock)
-                self._pool.submit(self._run, job)
+                self._pool = self._pool or ThreadPoolExecutor(self._most, "ufo")
+                self._waiting.append(job)
+                if self._busy < self.helpers:
+                    self._busy += 1
+                    self._pool.submit(self._work)
 
     def check(self) -> None:
         """Raises what a job has raised."""
@@ -40,12 +45,20 @@ class Crew:
         """Waits for the jobs that have started."""
         with self._lock:
             self._dismissed = True
+            self._waiting.clear()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         self.check()
 
-    def _run(self, job: Callable[[], None]) -> None:
-        try:
-            job()
-        except BaseException as error:
-            self._error = error
+    def _work(self) -> None:
+        this_thread.ledger = self._ledger
+        while job := self._next_job():
+            try:
+                job()
+            except BaseException as error:
+                self._error = error
+
+    def _next_job(self) -> Callable[[], None] | None:
+        with self._lock:
+            self._busy -= not self._waiting
+            return self._waiting.popleft() if self._waiting else None

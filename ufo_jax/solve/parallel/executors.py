@@ -1,20 +1,17 @@
 """A user's `concurrent.futures` executor or Dask client, behind one face."""
 
 import math
-import tempfile
 import time
-import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ufo_jax.errors import InputError
-from ufo_jax.solve.machine import MOST_DEFAULT_MEMORY, allowed_cores, available_memory
+from ufo_jax.solve.machine import allowed_cores
+from ufo_jax.solve.parallel.link import DaskLink, Link
 from ufo_jax.solve.parallel.processes import Processes
 
 _FRESH_SECONDS = 1.0  # a cluster grows and shrinks
-_BETWEEN_LOOKS = 0.2  # seconds, at a link
 
 Answer = TypeVar("Answer")
 
@@ -48,69 +45,5 @@ class Pool:
         if isinstance(self._executor, Processes):
             self._executor.kill()
 
-    def link(self) -> "Link":
-        return _DaskLink(self.client) if self.client else Link()
-
-
-class Link:
-    """Goes along with a long task. A running future cannot be cancelled, so the task watches for a file."""
-
-    def __init__(self) -> None:
-        self._name, self._cut, self._looked = f"ufo-stop-{uuid.uuid4().hex}", False, -math.inf
-        self._flag = Path(tempfile.gettempdir(), self._name)
-
-    def memory(self) -> int:
-        """On the worker: a task's share, if the machine runs one for each core."""
-        return min(available_memory() // 2 // allowed_cores(), MOST_DEFAULT_MEMORY)
-
-    def is_cut(self) -> bool:
-        """On the worker."""
-        if not self._cut and time.monotonic() > self._looked + _BETWEEN_LOOKS:
-            self._cut, self._looked = self._is_raised(), time.monotonic()
-        return self._cut
-
-    def cut(self, unwanted: Iterable[Future[Any]] | None = None) -> None:
-        """Stops the tasks. Given their futures, it cancels those, and tidies up once they have all ended."""
-        running = [future for future in unwanted or () if not future.done()]
-        if running or unwanted is None:
-            self._raise()
-        for future in running:
-            future.cancel()
-
-        def tidy(_: object = None) -> None:
-            if unwanted is not None and all(future.done() for future in running):
-                self._flag.unlink(missing_ok=True)
-
-        running = [future for future in running if not future.done()]
-        for future in running:
-            future.add_done_callback(tidy)
-        tidy()
-
-    def _raise(self) -> None:
-        self._flag.touch()
-
-    def _is_raised(self) -> bool:
-        return self._flag.exists()
-
-
-class _DaskLink(Link):
-    """An event on the scheduler takes the place of the file."""
-
-    def __init__(self, client: Any) -> None:
-        from distributed import Event
-
-        super().__init__()
-        self._event = Event(self._name, client)
-
-    def memory(self) -> int:
-        from distributed import get_worker
-
-        worker = get_worker()
-        limit = worker.memory_manager.memory_limit or available_memory()
-        return min(limit // 2 // worker.state.nthreads, MOST_DEFAULT_MEMORY)
-
-    def _raise(self) -> None:
-        self._event.set()
-
-    def _is_raised(self) -> bool:
-        return bool(self._event.is_set())
+    def link(self, threads: int) -> Link:
+        return DaskLink(threads, self.client) if self.client else Link(threads)

@@ -18,7 +18,8 @@ _ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 class Processes(ThreadPoolExecutor):
     """Unlike those of `multiprocessing`, loky's workers do not run the caller's script again."""
 
-    def __init__(self, workers: int, threads: int) -> None:
+    def __init__(self, workers: int, threads: int | None) -> None:
+        """`threads` is the most that a worker may come to use."""
         super().__init__(workers, "ufo-worker")
         self._cores, self._pools, self._lock, self._killed = threads, dict[int, Any](), threading.Lock(), False
 
@@ -53,7 +54,7 @@ class Processes(ThreadPoolExecutor):
             raise
 
 
-def _begin(threads: int, parent: int) -> None:
+def _begin(threads: int | None, parent: int) -> None:
     def end_with_the_parent() -> None:
         psutil.Process(parent).wait()
         os._exit(1)
