@@ -8,7 +8,8 @@ import pytest
 
 import ufo_jax as ufo
 from tests.brute import Case, assert_honest, assert_solved, joint, near, random_case
-from ufo_jax.model.merging import merge_equivalents, parts, recombination
+from ufo_jax.model.components import parts
+from ufo_jax.model.merging import merge_equivalents, recombination
 from ufo_jax.oracles.tally import Tally
 from ufo_jax.search.deletion import affordable_literals
 from ufo_jax.solve import tightening

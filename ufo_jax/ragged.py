@@ -36,6 +36,11 @@ class Ragged(NamedTuple):
         """The place of each item within its row."""
         return np.arange(len(self.items)) - np.repeat(self.start[:-1], self.lengths)
 
+    @property
+    def places(self) -> "Ragged":
+        """The same rows, holding the indices of their items."""
+        return Ragged(self.start, np.arange(len(self.items)))
+
     def row(self, r: int) -> NDArray[Any]:
         return self.items[self.start[r] : self.start[r + 1]]
 

@@ -109,7 +109,7 @@ class _Shifting:
         self.build.contract(when, self.total, self._held())
 
     def _collect(self, when: Ints, links: Ints) -> None:
-        siblings = Ragged(self.regions.links.start, np.arange(len(self.sent))).take(self.region[links])
+        siblings = self.regions.links.places.take(self.region[links])
         others = siblings.where(siblings.items != links[siblings.owners]).mapped(self.sent)
         terms: list[Term] = [(self.build.minus_one, others), (self.build.one, self.base[self.region[links]])]
         self.build.contract(when, self.sent[links], terms)

@@ -118,7 +118,7 @@ class Builder:
         order = np.argsort(np.concatenate(whens), kind="stable")
         terms = stack(*(part.terms for part in parts))
         _pause(len(terms.items))
-        index = Ragged(terms.start, np.arange(len(terms.items))).take(order)
+        index = terms.places.take(order)
         _pause(len(terms.items))
         return Program(
             np.concatenate([part.target for part in parts])[order],

@@ -8,7 +8,7 @@ import click
 import ufo_jax as ufo
 from ufo_jax.cli.inputs import configured, exit_status, model_command, order_option, time_options
 from ufo_jax.cli.output import print_line, progress_line
-from ufo_jax.solve.jobs.lines import result_line
+from ufo_jax.solve.jobs.lines import LOG_10, result_line
 
 if TYPE_CHECKING:
     from ufo_jax.solve.jobs.loading import Loaded
@@ -33,9 +33,7 @@ def bound(loaded: "Loaded", as_json: bool, method: str | None, **options: Any) -
     with progress_line() as progress:
         question: dict[str, Any] = {"task": loaded.task, "query": loaded.query, "evidence": loaded.evidence}
         result = ufo.bound(loaded.model, **question, method=scheme, progress=progress, **options)
-    trace = [
-        [loaded.seconds + p.seconds, p.lower / math.log(10), p.upper / math.log(10), p.source] for p in result.trace
-    ]
-    more = {"trace": trace, "log10_iterates": [x / math.log(10) for x in result.iterates]}
+    trace = [[loaded.seconds + p.seconds, p.lower / LOG_10, p.upper / LOG_10, p.source] for p in result.trace]
+    more = {"trace": trace, "log10_iterates": [x / LOG_10 for x in result.iterates]}
     print_line(result_line(loaded, result) | more, as_json, loaded.model)
     return exit_status(answered=result.log_upper < math.inf, interrupted=result.stopped_by == "interrupt")

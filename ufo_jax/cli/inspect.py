@@ -1,7 +1,6 @@
 """`ufo info`, `threshold`, `count` and `milp`: what can be said of a model besides its optimum."""
 
 import dataclasses
-import math
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import click
 import ufo_jax as ufo
 from ufo_jax.cli.inputs import SPACES, exit_status, model_command, order_option, time_options
 from ufo_jax.cli.output import print_fields, print_json
+from ufo_jax.solve.jobs.lines import LOG_10
 
 if TYPE_CHECKING:
     from ufo_jax.solve.jobs.loading import Loaded
@@ -52,7 +52,7 @@ def threshold(loaded: "Loaded", as_json: bool, output: str | None, **options: An
         "model": loaded.name,
         "status": found.status,
         "threshold": found.threshold,
-        "log10_threshold": found.log_threshold / math.log(10),
+        "log10_threshold": found.log_threshold / LOG_10,
         "deleted": found.deleted,
         "oracle_calls": found.oracle_calls,
         "seconds": round(loaded.seconds + found.seconds, 3),
@@ -72,7 +72,7 @@ def count(loaded: "Loaded", as_json: bool, space: Any, aomdd: bool, **options: A
     """Sum and count over a whole search space."""
     sys.set_int_max_str_digits(0)  # counts are exact, and can be long
     found = ufo.sum_product(loaded.model, evidence=loaded.evidence, space=space, **options)
-    fields = {"model": loaded.name, "space": space, "log10_partition": found.log_partition / math.log(10)}
+    fields = {"model": loaded.name, "space": space, "log10_partition": found.log_partition / LOG_10}
     fields |= {"solutions": found.solutions, "or_nodes": found.or_nodes, "and_nodes": found.and_nodes}
     if aomdd:
         fields["aomdd_nodes"] = ufo.compile_aomdd(loaded.model, evidence=loaded.evidence, **options).nodes

@@ -63,7 +63,6 @@ def _table(numbers: Numbers, f: int, shape: Ints, shared: list[Floats]) -> Float
     for row in np.flatnonzero((rows[:, :-1] >= shape).any(1))[:1]:
         raise numbers.error(f"a tuple of function {f} has a state out of range", back=rows[row:].size)
     table = np.full(shape, default)
-    table.ravel()[
-        np.ravel_multi_index(tuple(rows[:, :-1].T.astype(np.int64)), shape) if len(shape) else [0] * count
-    ] = rows[:, -1]
+    listed = np.ravel_multi_index(tuple(rows[:, :-1].T.astype(np.int64)), shape) if len(shape) else [0] * count
+    table.ravel()[listed] = rows[:, -1]
     return table

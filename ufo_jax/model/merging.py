@@ -3,32 +3,10 @@
 import numpy as np
 
 from ufo_jax.compiled import kernel
+from ufo_jax.model.components import parts
 from ufo_jax.model.model import Model
 from ufo_jax.model.substitution import Substitution
 from ufo_jax.ragged import NONE, Bools, Floats, Ints, Ragged, filled, group, span, starts
-
-
-def parts(scopes: Ragged, n_variables: int) -> Ints:
-    """[variable] The number of its connected component, in the order of their first variables."""
-    origin = _first_reached_from(scopes, group(scopes.items, n_variables).mapped(scopes.owners))
-    return np.unique(origin, return_inverse=True)[1]
-
-
-@kernel
-def _first_reached_from(scopes: Ragged, factors_of: Ragged) -> Ints:
-    n = len(factors_of.start) - 1
-    origin, waiting = filled(n, NONE), filled(n, 0)
-    for v in range(n):
-        waiting[0], count = v, int(origin[v] == NONE)
-        origin[v] = v if count else origin[v]
-        while count:
-            count -= 1
-            for i in span(factors_of, waiting[count]):
-                for j in span(scopes, factors_of.items[i]):
-                    if origin[scopes.items[j]] == NONE:
-                        origin[scopes.items[j]], waiting[count] = v, scopes.items[j]
-                        count += 1
-    return origin
 
 
 def merge_equivalents(model: Model, summed: Bools) -> Substitution | None:
@@ -37,7 +15,7 @@ def merge_equivalents(model: Model, summed: Bools) -> Substitution | None:
     a, b = model.scopes.take(pairs).items.reshape(-1, 2).T
     positive = model.tables.sums(model.log_tables > -np.inf)[pairs]
     pairs = pairs[(positive == model.sizes[a]) & (positive == model.sizes[b]) & (summed[a] == summed[b])]
-    leader, states = np.arange(n), Ragged(model.first_literal, np.arange(model.first_literal[-1])).positions
+    leader, states = np.arange(n), model.literals.positions
     links = model.scopes.take(pairs)
     table_start = model.tables.start[pairs]
     _follow(

@@ -91,6 +91,11 @@ class Model:
         """[variable + 1] State s of variable v is the literal `first_literal[v] + s`."""
         return starts(self.sizes)
 
+    @property
+    def literals(self) -> Ragged:
+        """[variable] Its literals."""
+        return Ragged(self.first_literal, np.arange(self.first_literal[-1]))
+
     @cached_property
     def strides(self) -> Ints:
         """[scope item] How far the table index moves for one state of that variable."""
@@ -110,6 +115,10 @@ class Model:
     def maxima(self) -> Floats:
         """[factor] The largest log value."""
         return np.maximum.reduceat(self.tables.items, self.tables.start[:-1])
+
+    def shortfalls(self) -> Floats:
+        """[entry] How far it lies below the largest of its table: its cost, to a search."""
+        return np.repeat(self.maxima(), self.tables.lengths) - self.log_tables
 
     def with_factors(self, scopes: Ragged, tables: Ragged) -> "Model":
         """The same variables with other factors, which are no longer taken as costs."""

@@ -37,7 +37,7 @@ class CoreSearch:
         """Only assignments above `floor` are wanted. It may be raised later, and `upper` holds for those alone."""
         maxima = model.maxima()
         self.floor, self.upper, self.finished = floor, float(maxima.sum()), False
-        costs = np.repeat(maxima, model.tables.lengths) - model.log_tables
+        costs = model.shortfalls()
         costs[costs > self.upper - floor] = np.inf
         self._model, self._costs = model.with_entries(-costs), dict[int, float]()
         self._counters: dict[int, tuple[Tally, int]] = {}  # the cost of paying more than that many of a core

@@ -22,7 +22,7 @@ import psutil
 
 from ufo_jax.model.model import Model
 from ufo_jax.oracles.highs import Event, Program, load
-from ufo_jax.ragged import Ragged, starts
+from ufo_jax.ragged import starts
 from ufo_jax.startup import starting_up
 
 BYTES_PER_ENTRY = 200  # to state the program, for each variable of each entry
@@ -35,11 +35,11 @@ def program(model: Model) -> Program:
     entries = np.flatnonzero(model.log_tables > -np.inf)
     factor, offset = model.tables.owners[entries], model.tables.positions[entries]
     first_row = n + starts(model.sizes[variables])  # [scope item]
-    axes = Ragged(model.scopes.start, np.arange(len(variables))).take(factor)
+    axes = model.scopes.places.take(factor)
     entry_rows = (
         first_row[axes.items] + offset[axes.owners] // model.strides[axes.items] % model.sizes[variables[axes.items]]
     )
-    own = Ragged(model.first_literal, np.arange(literals))
+    own = model.literals
     constant = model.scopes.lengths[factor] == 0
     rows = np.concatenate([own.owners, np.arange(n, first_row[-1]), entry_rows])
     columns = np.concatenate([own.items, own.take(variables).items, literals + axes.owners])

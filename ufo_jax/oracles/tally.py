@@ -20,6 +20,5 @@ class Tally:
             left, right = (half.more_than for half in self._halves)
             self.more_than.append(new_boolean())
             for i in range(max(0, k + 1 - len(right)), min(k + 1, len(left)) + 1):
-                yield [-side[taken - 1] for side, taken in ((left, i), (right, k + 1 - i)) if taken] + self.more_than[
-                    k:
-                ]
+                reasons = [-side[taken - 1] for side, taken in ((left, i), (right, k + 1 - i)) if taken]
+                yield [*reasons, self.more_than[k]]

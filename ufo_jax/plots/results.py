@@ -11,7 +11,8 @@ from ufo_jax.errors import InputError
 from ufo_jax.model.options import named
 from ufo_jax.plots.canvas import AS_TEXT, Axes, legend, panels, short
 from ufo_jax.ragged import Floats
-from ufo_jax.solve.result import LOG_10, Result
+from ufo_jax.solve.jobs.lines import LOG_10
+from ufo_jax.solve.result import Result
 
 Run = Result | Sequence[float]
 

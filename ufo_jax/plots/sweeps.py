@@ -15,8 +15,9 @@ from ufo_jax.plots.canvas import Axes, legend, panels
 from ufo_jax.solve.bounding import bound
 from ufo_jax.solve.budget import Limits
 from ufo_jax.solve.inference import score
+from ufo_jax.solve.jobs.lines import LOG_10
 from ufo_jax.solve.maxima import marginal_map, mpe, threshold
-from ufo_jax.solve.result import LOG_10, Result, Task
+from ufo_jax.solve.result import Result, Task
 
 _SIZED = {name: kind for name, kind in METHODS.items() if issubclass(kind, MiniBucketMethod) and not kind.lower}
 _VERDICTS = ("no", "undecided", "yes")

@@ -8,7 +8,8 @@ import numpy as np
 from ufo_jax.compiled import hot, kernel
 from ufo_jax.model.model import Model
 from ufo_jax.ragged import Floats, Ints
-from ufo_jax.search.landscape import Walk, improve, keep_if_best, move, place, uniform, walk
+from ufo_jax.search.chance import uniform
+from ufo_jax.search.landscape import Walk, improve, keep_if_best, move, place, walk
 
 _HOT, _COLD = 0.5, 0.15  # times a high and a low quantile of those costs
 _BURST = 10**7  # work

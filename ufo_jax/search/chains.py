@@ -14,7 +14,7 @@ from ufo_jax.compiled import hot, kernel
 from ufo_jax.model.model import Model
 from ufo_jax.ragged import NONE, Bools, Ints, Ragged, Records, filled, record_type, records, span
 from ufo_jax.search.cached_sums import Sums, assign, cached_sums, value
-from ufo_jax.search.landscape import uniform
+from ufo_jax.search.chance import uniform
 from ufo_jax.structure.graph import primal_graph
 from ufo_jax.structure.mini_buckets import MiniBuckets
 

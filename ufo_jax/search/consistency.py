@@ -64,7 +64,7 @@ class Network(NamedTuple):
 def network(model: Model) -> tuple[Network, float]:
     """Also gives the log value of a cost of nothing. A zero costs as much as the first ceiling."""
     maxima, arity, items = model.maxima(), model.scopes.lengths, model.scopes.items
-    costs = np.repeat(maxima, model.tables.lengths) - model.log_tables
+    costs = model.shortfalls()
     ceiling = 1 + model.with_entries(np.where(costs < np.inf, costs, 0)).maxima().sum()
     costs, n, factor = np.minimum(costs, ceiling), model.n_variables, model.scopes.owners
     first, unary, wide = 1 + model.first_literal, np.flatnonzero(arity == 1), arity[factor] > 1
@@ -80,7 +80,7 @@ def network(model: Model) -> tuple[Network, float]:
     variables = records(n, _VARIABLE, first=first[:-1], size=sizes, shrunk=True, rose=True, doubted=True)
     uses = records(len(items), _USE, variable=items, stride=model.strides, moved=moved[:-1], factor=factors[factor])
     uses["states"] = model.sizes[items]
-    live = np.append(0, Ragged(model.first_literal, cells[1 : first[-1]]).positions)
+    live = np.append(0, model.literals.positions)
     notes = np.zeros(len(cells), np.int64), live, np.zeros(moved[-1], np.int64), np.zeros(model.sizes.max(initial=0))
     counters = records(1, _COUNTERS, ceiling=ceiling, culprit=NONE)
     return Network(costs, variables, uses, uses_of, cells, *notes, np.zeros(0, _SAVED), counters), float(maxima.sum())

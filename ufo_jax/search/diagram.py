@@ -8,12 +8,12 @@ pseudo tree, equal functions so get equal diagrams.
 import numpy as np
 
 from ufo_jax.ragged import Floats, Ints
-from ufo_jax.search.graph import Graph, Level, distinct_rows
+from ufo_jax.search.whole_graph import Level, WholeGraph, distinct_rows
 
 _DECIMALS = 11  # log weights that agree this far are equal
 
 
-def reduced(graph: Graph) -> Graph:
+def reduced(graph: WholeGraph) -> WholeGraph:
     tree, levels = graph.tree, list(graph.levels)
     scales, renumbered = dict[int, Floats](), dict[int, Ints]()
     for v in tree.order.tolist():
@@ -30,10 +30,10 @@ def reduced(graph: Graph) -> Graph:
         weights, below = weights[live] - scales[v][live, None], below[:, live]
         first, renumbered[v][live] = distinct_rows(np.column_stack([weights.round(_DECIMALS) + 0.0, *below]))
         levels[v] = Level(weights[first], below[:, first])
-    return _reachable(Graph(tree, levels))
+    return _reachable(WholeGraph(tree, levels))
 
 
-def decision_nodes(diagram: Graph) -> int:
+def decision_nodes(diagram: WholeGraph) -> int:
     """A node whose states all have weight 1 and the same children decides nothing, and only passes through."""
     count = 0
     for weights, below in diagram.levels[:-1]:
@@ -41,7 +41,7 @@ def decision_nodes(diagram: Graph) -> int:
     return count
 
 
-def _reachable(graph: Graph) -> Graph:
+def _reachable(graph: WholeGraph) -> WholeGraph:
     """Drops the nodes that were only reached through arcs that have gone."""
     levels = list(graph.levels)
     for v in graph.tree.order[::-1].tolist():
@@ -49,4 +49,4 @@ def _reachable(graph: Graph) -> Graph:
         for i, child in enumerate(graph.tree.children.row(v).tolist()):
             used, levels[v].below[i][live] = np.unique(levels[v].below[i][live], return_inverse=True)
             levels[child] = Level(levels[child].weights[used], levels[child].below[:, used])
-    return Graph(graph.tree, levels)
+    return WholeGraph(graph.tree, levels)

@@ -35,15 +35,8 @@ class Walk(NamedTuple):
 
 
 def finite_costs(model: Model) -> Floats:
-    costs = np.repeat(model.maxima(), model.tables.lengths) - model.log_tables
+    costs = model.shortfalls()
     return np.minimum(costs, _ZERO_COST * (costs.max(initial=0, where=costs < np.inf) or 1.0))
-
-
-@hot
-def uniform(seed: Ints) -> float:
-    """The next number of a linear congruential generator, whose state is `seed[0]`."""
-    seed[0] = seed[0] * 0x5851F42D4C957F2D + 1
-    return ((seed[0] >> 11 & 2**53 - 1) + 0.5) / 2**53
 
 
 def walk(model: Model, start: Ints) -> Walk:

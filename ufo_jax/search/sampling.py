@@ -12,8 +12,8 @@ import numpy as np
 
 from ufo_jax.compiled import hot, kernel
 from ufo_jax.ragged import NONE, Floats, Ints, Ragged, group, span
+from ufo_jax.search.chance import uniform
 from ufo_jax.search.heuristic import Lookups, score_states, table_value, wired
-from ufo_jax.search.landscape import uniform
 from ufo_jax.structure.mini_buckets import MiniBuckets
 
 _TOGETHER = 32  # samples whose lookups overlap in time

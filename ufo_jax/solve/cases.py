@@ -27,10 +27,11 @@ from ufo_jax.ragged import NONE, Floats, Ints, Ragged, from_matrix
 from ufo_jax.search.heuristic import decode, heuristic
 from ufo_jax.solve.budget import Budget, Limits, StopCause
 from ufo_jax.solve.inference import log_partition, marginals
+from ufo_jax.solve.jobs.lines import LOG_10
 from ufo_jax.solve.maxima import marginal_map, mpe
 from ufo_jax.solve.presenting import allowed, costs_of
 from ufo_jax.solve.problem import Problem
-from ufo_jax.solve.result import LOG_10, Result, Status, Task
+from ufo_jax.solve.result import Result, Status, Task
 from ufo_jax.solve.saving import Saver
 from ufo_jax.structure.mini_buckets import Limit, partition
 from ufo_jax.structure.ordering import OrderSearch
@@ -168,10 +169,7 @@ def _side_by_side(table: Cases, plan: Plan | BucketTree, observed: Ints, budget:
     model, count = table.model, len(table)
     wide = count > BATCH // 2 and BATCH * plan.memory <= budget.memory / 2 and BATCH * plan.cells <= CLASSES[-1]
     width = BATCH if wide else 1
-    runner, literals = (
-        Runner(plan, budget.stopped, (width,) * wide),
-        Ragged(model.first_literal, np.arange(model.first_literal[-1])),
-    )
+    runner, literals = Runner(plan, budget.stopped, (width,) * wide), model.literals
     entries, owners, positions = np.empty((plan.factor_cells, width)), literals.owners, literals.positions[:, None]
     entries[: len(model.log_tables)] = model.log_tables[:, None]
     lookups = (

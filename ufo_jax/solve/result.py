@@ -12,12 +12,10 @@ from ufo_jax.notebook import html_table
 from ufo_jax.ragged import Floats, Ints
 from ufo_jax.solve.budget import StopCause
 from ufo_jax.solve.jobs.describing import described
-from ufo_jax.solve.jobs.lines import result_fields
+from ufo_jax.solve.jobs.lines import LOG_10, result_fields
 
 Task = Literal["mpe", "mmap", "pr", "mar"]
 Status = Literal["optimal", "exact", "stopped", "infeasible"]
-
-LOG_10 = math.log(10)
 
 
 class TracePoint(NamedTuple):

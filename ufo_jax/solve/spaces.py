@@ -14,7 +14,7 @@ from ufo_jax.model.options import format_memory, named
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import NONE, Floats
 from ufo_jax.search.diagram import decision_nodes, reduced
-from ufo_jax.search.graph import COUNT, MAX, SUM, Graph, Semiring, build_graph
+from ufo_jax.search.whole_graph import COUNT, MAX, SUM, Semiring, WholeGraph, build_graph
 from ufo_jax.solve.budget import Budget, Limits
 from ufo_jax.solve.problem import Problem
 from ufo_jax.solve.result import Solution
@@ -39,7 +39,7 @@ class AOMDD:
 
     _problem: Problem
     _restriction: Restriction
-    _graph: Graph
+    _graph: WholeGraph
 
     @property
     def nodes(self) -> int:

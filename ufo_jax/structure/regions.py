@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ufo_jax.model.merging import parts
+from ufo_jax.model.components import parts
 from ufo_jax.ragged import NONE, Ints, Ragged, from_matrix, group, stack, starts
 from ufo_jax.structure.mini_buckets import MiniBuckets
 

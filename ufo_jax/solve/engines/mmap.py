@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
-from ufo_jax.model.merging import parts
+from ufo_jax.model.components import parts
 from ufo_jax.model.model import Model
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.engines import mpe as auto_mpe

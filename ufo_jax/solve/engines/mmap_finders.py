@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ufo_jax.model.merging import parts
+from ufo_jax.model.components import parts
 from ufo_jax.model.model import Model
 from ufo_jax.model.observations import allowed_literals
 from ufo_jax.model.restriction import Restriction

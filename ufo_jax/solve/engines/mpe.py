@@ -8,7 +8,7 @@ import math
 from functools import partial
 from itertools import chain
 
-from ufo_jax.model.merging import parts
+from ufo_jax.model.components import parts
 from ufo_jax.solve.bracket import Bracket
 from ufo_jax.solve.engines.finders import breeding, guided_search, neighbourhoods
 from ufo_jax.solve.engines.halves import independent_halves

@@ -120,7 +120,7 @@ class _Polisher:
 def _believed_changes(searcher: Searcher, memory: int) -> Engine:
     """For sums too wide to keep. Under the leader, belief propagation tells what each single change would gain."""
     model, query = searcher.model, np.flatnonzero(~searcher.summed)
-    literals = Ragged(model.first_literal, np.arange(model.first_literal[-1])).take(query)
+    literals = model.literals.take(query)
     clamps = Ragged(literals.start, np.zeros(len(literals.items)))
     clamped = Model(model.sizes, stack(model.scopes, from_matrix(query)), stack(model.tables, clamps))
     if not Beliefs.fit(clamped, searcher.budget, memory):

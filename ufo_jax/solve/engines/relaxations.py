@@ -11,7 +11,7 @@ import numpy as np
 
 from ufo_jax.bounds.cost_shifting import plan_cost_shifting
 from ufo_jax.bounds.methods import FGLP
-from ufo_jax.model.merging import parts
+from ufo_jax.model.components import parts
 from ufo_jax.model.model import Model
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.ragged import Bools
@@ -80,7 +80,7 @@ def frustrated_regions(ladder: Ladder, memory: int, solve: Solver) -> Engine:
     top, n = float(model.maxima().sum()), model.n_variables
     if bracket.done():
         return
-    model = model.with_entries(model.log_tables - np.repeat(model.maxima(), model.tables.lengths))
+    model = model.with_entries(0 - model.shortfalls())
     states = yield from ladder.decoded(model, memory)
     yield Step(0, top)
     inside, doubt = np.zeros(n, bool), 0.0

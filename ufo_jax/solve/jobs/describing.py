@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ufo_jax.solve.jobs.lines import Line
+from ufo_jax.solve.jobs.lines import LOG_10, Line
 
 if TYPE_CHECKING:
     from ufo_jax.model.labels import Labels
@@ -24,7 +24,7 @@ def described(line: Line, labels: "Labels | None" = None, names: Sequence[str] |
 
 
 def described_point(point: "TracePoint") -> str:
-    lower, upper = point.lower / math.log(10), point.upper / math.log(10)
+    lower, upper = point.lower / LOG_10, point.upper / LOG_10
     return f"{point.seconds:6.1f} s  {lower:.4f} <= log10 <= {upper:.4f}  {point.source}"
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Line = dict[str, Any]
 
+LOG_10 = math.log(10)
+
 _VALUES = "task status log10_value log10_lower log10_upper log10_estimate value_is_exact"
 
 

@@ -46,7 +46,7 @@ class Beliefs:
     def pull(self, factors: int) -> Floats:
         """[literal] The sum of the messages from that many of the first factors."""
         model = self._model
-        literals = Ragged(model.first_literal, np.arange(model.first_literal[-1]))
+        literals = model.literals
         targets = literals.take(model.scopes.items[: model.scopes.start[factors]]).items
         pull = np.zeros(len(literals.items))
         np.add.at(pull, targets, self._runner.cells[self._plan.messages :][: len(targets)])

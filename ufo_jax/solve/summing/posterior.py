@@ -60,7 +60,7 @@ def _cell_by_cell(rows: Ragged, scopes: Ragged) -> tuple[Ints, Ragged, NDArray[A
     """For tables with an axis along each variable's row: each cell's table, its scope items, and their rows' items."""
     sizes, start = rows.lengths, starts(cells_of(rows.lengths, scopes))
     cells = Ragged(start, np.arange(start[-1]))
-    axes = Ragged(scopes.start, np.arange(len(scopes.items))).take(cells.owners)
+    axes = scopes.places.take(cells.owners)
     variable = scopes.items[axes.items]
     place = cells.positions[axes.owners] // strides_of(sizes, scopes)[axes.items] % sizes[variable]
     return cells.owners, axes, rows.items[rows.start[variable] + place]

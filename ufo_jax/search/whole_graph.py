@@ -37,7 +37,7 @@ COUNT = Semiring(lambda logs: (logs > -np.inf).astype(int).astype(object), np.mu
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class WholeGraph:
     tree: PseudoTree
     levels: list[Level]  # [variable]
 
@@ -83,7 +83,7 @@ class Graph:
         return int(ors), int(ands)
 
 
-def build_graph(model: Model, tree: PseudoTree, allow: Allow) -> Graph:
+def build_graph(model: Model, tree: PseudoTree, allow: Allow) -> WholeGraph:
     allow(8 * int(tree.context_length.sum()), 0)
     deepest = np.full(model.n_factors, tree.root)
     np.minimum.at(deepest, model.scopes.owners, tree.rank[model.scopes.items])
@@ -103,7 +103,7 @@ def build_graph(model: Model, tree: PseudoTree, allow: Allow) -> Graph:
             first, below[i, live] = distinct_rows(keys)
             nodes[child] = keys[first]
         levels[v] = Level(weights.reshape(-1, size), below.reshape(len(children), len(own), size))
-    return Graph(tree, [levels[v] for v in range(len(levels))])
+    return WholeGraph(tree, [levels[v] for v in range(len(levels))])
 
 
 def distinct_rows(rows: NDArray[Any]) -> tuple[Ints, Ints]:
