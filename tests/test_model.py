@@ -6,6 +6,7 @@ import pytest
 import ufo_jax as ufo
 from tests.brute import joint, log_sum, near, random_case
 from ufo_jax.model.nogoods import nogoods
+from ufo_jax.model.observations import observed_states
 from ufo_jax.model.restriction import Restriction
 from ufo_jax.search.propagation import surviving_literals
 from ufo_jax.solve.problem import Problem
@@ -103,3 +104,11 @@ def test_generated_networks_are_normalised(model):
 def test_generators_refuse_impossible_sizes(name, size):
     with pytest.raises(ufo.InputError, match=r"at least 1|limit"):
         getattr(ufo.generators, name)(size)
+
+
+@pytest.mark.parametrize(("variable", "state"), [(-1, 0), (400, 0), (7, 2), (7, -1), (7, 2**70), (7, 0.5)])
+def test_long_evidence_is_checked_like_short(variable, state):
+    grid, evidence = ufo.generators.ising_grid(20), {v: v % 2 for v in range(300)}
+    assert observed_states(grid, evidence).tolist() == [0, 1] * 150 + [-1] * 100
+    with pytest.raises(ufo.InputError):
+        observed_states(grid, evidence | {variable: state})

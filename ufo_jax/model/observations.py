@@ -41,12 +41,26 @@ def observed_states(model: Model, evidence: Evidence | None) -> Ints:
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError(f"evidence must map variables to states, not be a {type(evidence).__name__}")
     states = np.full(model.n_variables, NONE)
+    if isinstance(evidence, dict) and len(evidence) > 100 and not model.labels and _fill(states, model, evidence):
+        return states
     for variable, state in () if evidence is None else evidence.items():
         v = variable_index(model, variable, "evidence")
         if (index := state_index(model, v, state)) != states[v] != NONE:
             raise InputError(f"variable {model.variables[v]} is given two different states")
         states[v] = index
     return states
+
+
+def _fill(states: Ints, model: Model, evidence: dict[Any, Any]) -> bool:
+    """All at once, if they are plain valid indices. Otherwise the slow way says what is wrong."""
+    if {*map(type, evidence), *map(type, evidence.values())} != {int}:
+        return False
+    variables, given = np.array([list(evidence), list(evidence.values())])
+    if min(variables.min(), given.min()) < 0 or variables.max() >= len(model.variables) or given.dtype != np.int64:
+        return False
+    if valid := bool((given < model.sizes[variables]).all()):
+        states[variables] = given
+    return valid
 
 
 def with_likelihoods(model: Model, evidence: Evidence | None) -> tuple[Model, Evidence | None]:

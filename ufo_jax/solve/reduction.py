@@ -24,6 +24,7 @@ from ufo_jax.structure.mini_buckets import Limit, MiniBuckets, partition
 from ufo_jax.structure.pseudo_tree import PseudoTree
 
 _CHEAP_CELLS = 32  # a message of this size, or of the mean factor's, is cheap
+_PLANNING_BYTES = 150  # for each variable of each scope
 _WORK_PER_SECOND = 3e8  # that is left, so that an elimination leaves most of the time
 
 
@@ -67,6 +68,8 @@ class Reduction:
 
     def without_cheap_variables(self, tree: PseudoTree, memory: float, budget: Budget) -> "Reduction":
         """Eliminates, exactly, every subtree whose messages are all cheap."""
+        if _PLANNING_BYTES * len(self.model.scopes.items) > budget.planning_bytes:
+            return self
         cheap = max(_CHEAP_CELLS, len(self.model.log_tables) / max(self.model.n_factors, 1))
         buckets = partition(self.model.scopes, tree, Limit(cells=cheap))
         return self._eliminated(buckets, buckets.settled[:-1], memory, budget) or self

@@ -22,6 +22,7 @@ from ufo_jax.structure.ordering import choose_tree
 from ufo_jax.structure.pseudo_tree import SPACES, SpaceName, chain
 
 _COPIES = 6  # of the graph, while it is built, reduced or counted over
+_PASSES = 2  # over a graph of many small levels take this many times as long as building it
 _SECONDS_PER_BYTE = 1e-7  # of one level, which cannot be interrupted
 
 
@@ -113,14 +114,14 @@ def _explore(
         seed=budget.seed,
         hurried=budget.hurry(),
     )
-    taken = 0
+    taken, began = 0, budget.seconds
 
     def allow(kept: int, passing: int) -> None:
         nonlocal taken
         taken += _COPIES * kept
         if taken + passing > budget.memory:
             raise LimitError(f"the graph, of width {tree.width}, needs more than {format_memory(budget.memory)}")
-        if budget.seconds + taken * _SECONDS_PER_BYTE / _COPIES > budget.time_limit:
+        if max(taken * _SECONDS_PER_BYTE / _COPIES, _PASSES * (budget.seconds - began)) > budget.seconds_left:
             raise LimitError(f"the graph, of width {tree.width}, needs more than {budget.time_limit:g} s")
 
     return AOMDD(

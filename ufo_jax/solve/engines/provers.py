@@ -60,6 +60,8 @@ def unsatisfiable_cores(searcher: Searcher, memory: int) -> Engine:
         if isinstance(event, np.ndarray):
             searcher.offer(event, "UFO cores")
         search.floor = bracket.value
+        if encoding > 2e8 * searcher.budget.seconds_left:  # a call to the oracle ends only at a restart
+            break
         if isinstance(event, int):
             yield Step(_CORE_WORK * event, search.upper)
         else:
