@@ -25,6 +25,7 @@ from ufo_jax.ragged import Ints
 _NEGLIGIBLE = 1e-12  # a cost that is dropped, which only loosens the bound
 _FALL = 0.5  # of the threshold
 _SHRINKING_PROPAGATIONS = 2000
+_MOST_HOPEFUL = 7000  # variables; trying to avoid all costs at first takes quadratic time, in one call
 _MOST_RIVALRIES = 10**5
 _CONFLICT_WORK = 20_000
 _CALL_WORK, _ASSUMPTION_WORK, _PROPAGATION_WORK, _LITERAL_WORK = 8000, 60, 60, 400  # in about a nanosecond each
@@ -95,7 +96,7 @@ class CoreSearch:
         clauses = rows.mapped(-formula.boolean).with_last(-booleans[kind]).take(np.flatnonzero(~plain[kind]))
         self._calls += _LITERAL_WORK * (len(clauses.items) + len(formula.clauses.items))
         loaded = formula.add(formula.clauses, stopped) and formula.add(clauses, stopped)
-        formula.solver.set_phases(list(self._costs))
+        formula.solver.set_phases(list(self._costs) if self._model.n_variables <= _MOST_HOPEFUL else [])
         pairs = -formula.clauses.take(np.flatnonzero(formula.clauses.lengths == 2)).items.reshape(-1, 2)
         for a, b in pairs[np.isin(pairs, booleans).all(1)][:_MOST_RIVALRIES].tolist():
             self._rivals[a].add(b)
