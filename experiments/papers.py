@@ -26,10 +26,8 @@ def main() -> None:
 
 
 def _instances(folder: Path, only: str, task: str) -> Iterator[Instance]:
-    """Each name once, wherever under the folder it lies."""
-    files = sorted(path for path in folder.rglob("*") if format_suffix(path) in (".uai", ".erg"))
-    for name, path in sorted({uncompressed_name(path).stem: path for path in files}.items()):
-        instance = Instance(path, name=name, task=task).with_companions()
+    for path in sorted(path for path in folder.rglob("*") if format_suffix(path) in (".uai", ".erg")):
+        instance = Instance(path, name=(name := uncompressed_name(path).stem), task=task).with_companions()
         if re.search(only, name) and (task == "mpe" or instance.query):
             yield instance
 
