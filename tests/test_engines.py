@@ -218,3 +218,9 @@ def test_the_race_favours_the_engine_that_closes_its_gap():
     race.enter(engine(1, 0.9), 16)
     finish(within(2 * 10**8, race.run()))
     assert turns[1] > 8 * turns[0] > 0
+
+
+def test_a_search_does_not_stay_on_a_first_rung_however_short_the_time(monkeypatch):
+    monkeypatch.setattr("ufo_jax.solve.engines.provers.GROWTH", 1e30)  # no further rung seems to fit
+    result = ufo.mpe(ufo.generators.ising_grid(40, coupling=3, seed=1), time_limit=60)
+    assert result.closed_by == "frustrated regions"

@@ -90,6 +90,7 @@ class Ladder:
         self.bracket, self.budget = bracket, bracket.budget
         self.memory = bracket.problem.memory_shares(self.budget.memory, memory_share)
         self.memory_bound = False  # whether memory, and no longer effort, decides the size of a pass
+        self.in_rounds = False  # as the first rungs come before much else, no search may stay on them
         first = self._order_search(reduction)
         first.improve(_ORDERING_WORK * _FIRST_EFFORT, self.budget.stopped)
         eliminating &= not self.done()
@@ -163,7 +164,7 @@ class Ladder:
 
     def round(self, effort: int) -> Iterator[Rung | Step]:
         model, iterations = self.shifted, _LAST_ITERATIONS if effort > self.memory.arena else _ITERATIONS
-        self.memory_bound = _SINGLE_PASS * effort > self.memory.arena
+        self.in_rounds, self.memory_bound = True, _SINGLE_PASS * effort > self.memory.arena
         if self.summed.any():
             yield from self._pass(model, WMBJG(), effort, iterations)
         elif effort >= _LEAST_CLIQUES * len(self.model.log_tables) and (

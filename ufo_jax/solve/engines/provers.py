@@ -29,7 +29,7 @@ def mini_bucket_search(ladder: Ladder, rungs: Iterable[Rung | Step]) -> Engine:
             yield rung
             continue
         plan, own = rung.runner.plan, float(rung.runner.cells[rung.runner.plan.address[-1]])
-        last = GROWTH * rung.seconds > budget.seconds_left / 2 or ladder.memory_bound
+        last = ladder.in_rounds and (GROWTH * rung.seconds > budget.seconds_left / 2 or ladder.memory_bound)
         setting, work = (
             searcher.setting_for(plan, rung.runner.cells, rung.source),
             WORK_PER_ENTRY * plan.buckets.entries,
