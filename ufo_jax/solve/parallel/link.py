@@ -1,4 +1,4 @@
-"""Tells the running tasks of a batch how many cores each may use. None means stop, as futures cannot be interrupted."""
+"""Tells the running tasks of a batch how many cores each may use. Zero means stop, as futures cannot be interrupted."""
 
 import math
 import tempfile
